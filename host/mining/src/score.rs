@@ -1,0 +1,76 @@
+//! The score: how likely a candidate is to be right, as a fixed function of local evidence.
+
+use serde::Serialize;
+
+use crate::state::Context;
+use crate::text;
+
+/// Pairs are listed from this score on, unless the user says otherwise.
+pub const DEFAULT_MIN_SCORE: f64 = 0.5;
+/// Doubtful pairs are stored too, down to this score, for users who want recall.
+pub const STORED_MIN_SCORE: f64 = 0.2;
+
+/// How a candidate's cosine stands among its sentences' neighbours.
+pub(crate) struct Standing {
+    pub cosine: f32,
+    /// The ratio margin, as published.
+    pub margin: f32,
+    /// The same, with neighbours no farther than unrelated text is in any large pool. In a small
+    /// pool the plain margin makes anything look good.
+    pub floored_margin: f32,
+    /// The cosine less that of each side's nearest rival, averaged.
+    pub lead: f32,
+}
+
+/// The terms of the score's logistic model, in the order of [`WEIGHTS`].
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Evidence([f32; WEIGHTS.len()]);
+
+const WEIGHTS: [f32; 14] = [
+    -14.0, // constant
+    5.0,   // cosine
+    8.0,   // floored margin
+    8.0,   // lead
+    0.0,   // lead, where negative
+    -3.0,  // squared log ratio of sizes
+    -2.0,  // share of numbers that disagree, where both sides have some
+    -1.0,  // numbers on one side only
+    -10.0, // copied share beyond a half
+    0.0,   // shortness
+    2.0,   // adjacent beads
+    2.0,   // coverage of the pages
+    -5.0,  // shortfall from the pages' usual cosine
+    0.0,   // merged
+];
+
+impl Evidence {
+    pub(crate) fn new(texts: [&str; 2], standing: &Standing, context: Context, merged: bool) -> Self {
+        let sizes = texts.map(|text| text::size(text) as f32);
+        let [left, right] = texts.map(text::numbers);
+        let (shared, fewer) = (left.intersection(&right).count(), left.len().min(right.len()));
+        Self([
+            1.0,
+            standing.cosine,
+            standing.floored_margin.min(2.0),
+            standing.lead,
+            standing.lead.min(0.0),
+            (text::log_size(sizes[0]) - text::log_size(sizes[1])).powi(2).min(2.0),
+            (fewer - shared) as f32 / fewer.max(1) as f32,
+            f32::from(left.is_empty() != right.is_empty()),
+            (text::copied_share(texts) - 0.5).max(0.0),
+            (1.0 - sizes[0].min(sizes[1]) / 60.0).max(0.0),
+            context.adjacent,
+            context.coverage,
+            context.shortfall,
+            f32::from(merged),
+        ])
+    }
+
+    pub(crate) fn log_odds(&self) -> f32 {
+        self.0.iter().zip(WEIGHTS).map(|(term, weight)| term * weight).sum()
+    }
+
+    pub(crate) fn score(&self) -> f64 {
+        1.0 / (1.0 + f64::from(-self.log_odds()).exp())
+    }
+}

@@ -1,0 +1,216 @@
+//! Builds the encoder's ONNX graph from a checkpoint.
+//!
+//! The tokens of a batch lie end to end, so no dense layer sees padding. [`super::batch::Batch`]
+//! describes the inputs.
+
+use std::path::Path;
+
+use anyhow::Result;
+use half::f16;
+
+use super::Precision;
+use super::checkpoint::{Checkpoint, Dense, Pooling, Tensor, Weights};
+use super::onnx::Attribute::{Float, Int, Text};
+use super::onnx::{Builder, Type};
+
+pub const OUTPUT: &str = "vectors";
+
+pub fn write(checkpoint: &Checkpoint, precision: Precision, dir: &Path) -> Result<()> {
+    let mut graph = Graph { onnx: Builder::new(dir)?, checkpoint, precision };
+    graph.onnx.input("words", Type::F32, &["tokens", "hidden"]);
+    graph.onnx.input("positions", Type::I64, &["tokens"]);
+    graph.onnx.input("starts", Type::I64, &["sentences"]);
+    graph.onnx.input("padded", Type::I64, &["sentences", "longest"]);
+    graph.onnx.input("mask", Type::I32, &["sentences", "longest"]);
+    graph.onnx.input("packed", Type::I64, &["tokens"]);
+
+    let mut hidden = graph.embeddings()?;
+    let layers = checkpoint.config.num_hidden_layers;
+    for layer in 0..layers {
+        // Past the last attention, only the first token's row matters to that pooling.
+        let first_only = layer + 1 == layers && checkpoint.pooling == Pooling::First;
+        let prefix = format!("encoder.layer.{layer}");
+        hidden = match precision {
+            Precision::Int8 => graph.int8_layer(&prefix, hidden, first_only)?,
+            Precision::Float | Precision::Half => graph.float_layer(&prefix, hidden, first_only)?,
+        };
+    }
+    let vectors = graph.head(&hidden)?;
+    graph.onnx.finish(&vectors, OUTPUT, &["sentences", "dimensions"])
+}
+
+struct Graph<'a> {
+    onnx: Builder,
+    checkpoint: &'a Checkpoint,
+    precision: Precision,
+}
+
+impl Graph<'_> {
+    fn embeddings(&mut self) -> Result<String> {
+        let weights = &self.checkpoint.weights;
+        let mut table = weights.tensor("embeddings.position_embeddings.weight")?;
+        let width = self.checkpoint.config.hidden_size;
+        let first_type = &weights.tensor("embeddings.token_type_embeddings.weight")?.values[..width];
+        table.values.iter_mut().zip(first_type.iter().cycle()).for_each(|(value, add)| *value += add);
+        let table = self.constant(&table, self.float())?;
+        let positions = self.onnx.op("Gather", &[&table, "positions"], &[]);
+        let words = self.cast("words", self.float());
+        self.add_norm("embeddings", &words, &positions)
+    }
+
+    fn float_layer(&mut self, prefix: &str, mut hidden: String, first_only: bool) -> Result<String> {
+        let (weights, config) = (&self.checkpoint.weights, &self.checkpoint.config);
+        let mut projections = Vec::new();
+        for name in ["query", "key", "value"] {
+            let projection = self.linear(weights, &format!("{prefix}.attention.self.{name}"), &hidden, self.float())?;
+            projections.push(self.onnx.op("Gather", &[&projection, "padded"], &[]));
+        }
+        let inputs = [&projections[0], &projections[1], &projections[2], "", "mask"];
+        let context = self.onnx.op("com.microsoft:MultiHeadAttention", &inputs, &[("num_heads", Int(config.num_attention_heads as i64))]);
+        let rows = self.onnx.integers(&[-1, config.hidden_size as i64])?;
+        let context = self.onnx.op("Reshape", &[&context, &rows], &[]);
+        let mut context = self.onnx.op("Gather", &[&context, "packed"], &[]);
+        if first_only {
+            [context, hidden] = [context, hidden].map(|rows| self.first_rows(&rows));
+        }
+        let attended = self.linear(weights, &format!("{prefix}.attention.output.dense"), &context, self.float())?;
+        let hidden = self.add_norm(&format!("{prefix}.attention.output"), &attended, &hidden)?;
+        let wide = self.linear(weights, &format!("{prefix}.intermediate.dense"), &hidden, self.float())?;
+        let form = if config.hidden_act == "gelu" { "none" } else { "tanh" };
+        let wide = self.onnx.op("Gelu", &[&wide], &[("approximate", Text(form))]);
+        let narrow = self.linear(weights, &format!("{prefix}.output.dense"), &wide, self.float())?;
+        self.add_norm(&format!("{prefix}.output"), &narrow, &hidden)
+    }
+
+    /// Integer matrix products, with all that lies between two of them in one of our kernels.
+    fn int8_layer(&mut self, prefix: &str, mut hidden: String, first_only: bool) -> Result<String> {
+        let bytes = self.onnx.node("sangam:Quantize", &[&hidden], &[]);
+        let names = ["query", "key", "value"].map(|name| format!("{prefix}.attention.self.{name}"));
+        let [sums, ranges, columns] = self.int8_product(&names, bytes)?;
+        let heads = Int(self.checkpoint.config.num_attention_heads as i64);
+        let mut context = self.onnx.node("sangam:Attend", &[&sums, &ranges, &columns, "starts"], &[("heads", heads)]);
+        if first_only {
+            context = context.map(|rows| self.first_rows(&rows));
+            hidden = self.first_rows(&hidden);
+        }
+        let hidden = self.int8_output(&format!("{prefix}.attention.output"), context, &hidden)?;
+        let bytes = self.onnx.node("sangam:Quantize", &[&hidden], &[]);
+        let [sums, ranges, columns] = self.int8_product(&[format!("{prefix}.intermediate.dense")], bytes)?;
+        let wide = self.onnx.node("sangam:Activate", &[&sums, &ranges, &columns], &[]);
+        self.int8_output(&format!("{prefix}.output"), wide, &hidden)
+    }
+
+    fn int8_output(&mut self, prefix: &str, bytes: [String; 2], residual: &str) -> Result<String> {
+        let [sums, ranges, columns] = self.int8_product(&[format!("{prefix}.dense")], bytes)?;
+        let [scale, shift] = self.norm_weights(prefix)?;
+        let epsilon = Float(self.checkpoint.config.layer_norm_eps);
+        Ok(self.onnx.op("sangam:AddNorm", &[&sums, &ranges, &columns, residual, &scale, &shift], &[("epsilon", epsilon)]))
+    }
+
+    /// Multiplies by the named layers, side by side. Gives a [`super::kernels::Product`]'s parts.
+    fn int8_product(&mut self, layers: &[String], [bytes, ranges]: [String; 2]) -> Result<[String; 3]> {
+        let (mut matrix, mut biases) = (Vec::new(), Vec::new());
+        for layer in layers {
+            matrix.extend(self.checkpoint.weights.tensor(&format!("{layer}.weight"))?.values);
+            biases.extend(self.checkpoint.weights.tensor(&format!("{layer}.bias"))?.values);
+        }
+        let (width, depth) = (biases.len(), matrix.len() / biases.len());
+        let mut quantized = vec![0i8; matrix.len()];
+        let mut columns = [vec![0.0; 2 * width], biases].concat();
+        for (column, weights) in matrix.chunks(depth).enumerate() {
+            let step = weight_step(weights);
+            let mut sum = 0.0;
+            for (row, weight) in weights.iter().enumerate() {
+                quantized[row * width + column] = (weight / step).round() as i8;
+                sum += f32::from(quantized[row * width + column]);
+            }
+            (columns[column], columns[width + column]) = (step, step * sum);
+        }
+        let quantized = self.onnx.constant(Type::I8, &[depth, width], bytemuck::cast_slice(&quantized))?;
+        let columns = self.constant(&Tensor { shape: vec![3, width], values: columns }, Type::F32)?;
+        Ok([self.onnx.op("MatMulInteger", &[&bytes, &quantized], &[]), ranges, columns])
+    }
+
+    /// Pooling, the declared dense layers and scaling to unit length, always in single precision.
+    fn head(&mut self, hidden: &str) -> Result<String> {
+        let mut vectors = self.cast(hidden, Type::F32);
+        if self.checkpoint.pooling != Pooling::First {
+            let tokens = self.onnx.op("Gather", &[&vectors, "padded"], &[]);
+            let along = self.onnx.integers(&[1])?;
+            vectors = if self.checkpoint.pooling == Pooling::Max {
+                self.onnx.op("ReduceMax", &[&tokens, &along], &[("keepdims", Int(0))])
+            } else {
+                let mask = self.cast("mask", Type::F32);
+                let counts = self.onnx.op("ReduceSum", &[&mask, &along], &[]);
+                let shares = self.onnx.op("Div", &[&mask, &counts], &[]);
+                let shares = self.onnx.op("Unsqueeze", &[&shares, &along], &[]);
+                let means = self.onnx.op("MatMul", &[&shares, &tokens], &[]);
+                self.onnx.op("Squeeze", &[&means, &along], &[])
+            };
+        }
+        for dense in self.checkpoint.dense.iter().chain([&Dense::Normalize]) {
+            vectors = match dense {
+                Dense::Linear { weights, tanh } => {
+                    let linear = self.linear(weights, "linear", &vectors, Type::F32)?;
+                    self.onnx.op(if *tanh { "Tanh" } else { "Identity" }, &[&linear], &[])
+                }
+                Dense::Normalize => {
+                    let along = self.onnx.integers(&[1])?;
+                    let length = self.onnx.op("ReduceL2", &[&vectors, &along], &[]);
+                    self.onnx.op("Div", &[&vectors, &length], &[])
+                }
+            };
+        }
+        Ok(vectors)
+    }
+
+    fn linear(&mut self, weights: &Weights, name: &str, input: &str, kind: Type) -> Result<String> {
+        let matrix = self.constant(&weights.tensor(&format!("{name}.weight"))?, kind)?;
+        let bias = format!("{name}.bias");
+        let bias = if weights.has(&bias) { self.constant(&weights.tensor(&bias)?, kind)? } else { String::new() };
+        Ok(self.onnx.op("Gemm", &[input, &matrix, &bias], &[("transB", Int(1))]))
+    }
+
+    fn add_norm(&mut self, prefix: &str, left: &str, right: &str) -> Result<String> {
+        let sum = self.onnx.op("Add", &[left, right], &[]);
+        let [scale, shift] = self.norm_weights(prefix)?;
+        let epsilon = Float(self.checkpoint.config.layer_norm_eps);
+        Ok(self.onnx.op("LayerNormalization", &[&sum, &scale, &shift], &[("epsilon", epsilon)]))
+    }
+
+    fn norm_weights(&mut self, prefix: &str) -> Result<[String; 2]> {
+        let tensor = |name| self.checkpoint.weights.tensor(&format!("{prefix}.LayerNorm.{name}"));
+        let (scale, shift) = (tensor("weight")?, tensor("bias")?);
+        Ok([self.constant(&scale, self.float())?, self.constant(&shift, self.float())?])
+    }
+
+    fn first_rows(&mut self, rows: &str) -> String {
+        self.onnx.op("Gather", &[rows, "starts"], &[])
+    }
+
+    fn cast(&mut self, value: &str, kind: Type) -> String {
+        self.onnx.op("Cast", &[value], &[("to", Int(kind as i64))])
+    }
+
+    fn constant(&mut self, tensor: &Tensor, kind: Type) -> Result<String> {
+        if let Type::F16 = kind {
+            let halves: Vec<f16> = tensor.values.iter().copied().map(f16::from_f32).collect();
+            return self.onnx.constant(kind, &tensor.shape, bytemuck::cast_slice(&halves));
+        }
+        self.onnx.constant(kind, &tensor.shape, bytemuck::cast_slice(&tensor.values))
+    }
+
+    fn float(&self) -> Type {
+        if self.precision == Precision::Half { Type::F16 } else { Type::F32 }
+    }
+}
+
+/// The size of one integer step for a column of weights.
+///
+/// Without VNNI, x86 adds each two neighbouring products in 16 bits and saturates. Holding every
+/// such pair of weights to 128 steps rules that out for any input, at a cost of under half a bit.
+fn weight_step(weights: &[f32]) -> f32 {
+    let largest = weights.iter().fold(f32::MIN_POSITIVE * 128.0, |largest, weight| largest.max(weight.abs()));
+    let largest_pair = weights.chunks(2).fold(0f32, |largest, pair| largest.max(pair.iter().sum::<f32>().abs()));
+    largest.max(largest_pair) / 127.0
+}

@@ -1,0 +1,23 @@
+//! The models that the host runs natively: the sentence encoder and the language identifier.
+
+pub mod encoder;
+mod hub;
+pub mod lid;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+/// Where downloads, prepared graphs and compiled plugins are kept. All of it can be made again.
+pub fn cache_dir() -> Result<PathBuf> {
+    match std::env::var_os("SANGAM_CACHE") {
+        Some(dir) => Ok(dir.into()),
+        None => Ok(user_cache()?.join("sangam")),
+    }
+}
+
+fn user_cache() -> Result<PathBuf> {
+    let home = || Some(std::env::home_dir()?.join(".cache"));
+    let dir = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(home);
+    dir.context("there is no home folder to keep models in; set XDG_CACHE_HOME")
+}

@@ -1,0 +1,248 @@
+//! Qdrant in this process: a `qdrant-edge` shard for each collection, in one folder.
+
+use std::collections::HashMap;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use anyhow::{Context, Result, anyhow, bail};
+use qdrant_edge as edge;
+use qdrant_edge::{EdgeShard, PointId, PointOperations, UpdateOperation};
+use sangam_mining::Id;
+use serde_json::{from_value, json};
+
+use super::{Condition, Filter, INDEXING_THRESHOLD_KB, MAX_SEGMENT_KB, Mode, Point, Read, Schema, Write};
+
+pub const LOCK_FILE: &str = "sangam.lock";
+
+pub struct Embedded {
+    dir: PathBuf,
+    /// Opened on first use, so that listing pairs doesn't load the sentences.
+    shards: Mutex<HashMap<String, Arc<Shard>>>,
+    optimizer: Mutex<Option<JoinHandle<()>>>,
+    /// Last, so that it is released after the shards have closed.
+    _lock: File,
+}
+
+struct Shard {
+    edge: EdgeShard,
+    unflushed: AtomicBool,
+    unoptimized: AtomicBool,
+}
+
+impl Embedded {
+    /// `None` if another process has the folder. The lock is ours because qdrant-edge repairs
+    /// segments before it takes its own.
+    pub fn try_open(dir: &Path) -> Result<Option<Self>> {
+        let lock = File::options().create(true).append(true).open(dir.join(LOCK_FILE))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(Self { dir: dir.into(), shards: Mutex::default(), optimizer: Mutex::default(), _lock: lock })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error.into()),
+        }
+    }
+
+    fn shard(&self, collection: &str, create: Option<&Schema>) -> Result<Option<Arc<Shard>>> {
+        let mut shards = self.shards.lock().expect("no panic");
+        if !shards.contains_key(collection) {
+            let path = self.dir.join("collections").join(collection);
+            let load = || -> Result<_> {
+                match (path.join("edge_config.json").exists(), create) {
+                    (true, _) => Ok(Some(EdgeShard::load(&path, None)?)),
+                    (false, Some(schema)) => new_shard(&path, schema).map(Some),
+                    (false, None) => Ok(None),
+                }
+            };
+            let Some(edge) = load().with_context(|| format!("opening {}", path.display()))? else { return Ok(None) };
+            shards.insert(collection.to_owned(), Arc::new(Shard { edge, unflushed: false.into(), unoptimized: false.into() }));
+        }
+        Ok(shards.get(collection).cloned())
+    }
+
+    fn read<T: Default>(&self, collection: &str, read: impl FnOnce(&EdgeShard) -> Result<T>) -> Result<T> {
+        let answer = self.shard(collection, None)?.map(|shard| read(&shard.edge)).transpose();
+        Ok(answer.with_context(|| format!("reading {collection} in {}", self.dir.display()))?.unwrap_or_default())
+    }
+
+    fn update(&self, collection: &str, operation: PointOperations) -> Result<()> {
+        let shard = self.shard(collection, None)?.with_context(|| format!("there is no collection {collection}"))?;
+        let written = shard.edge.update(UpdateOperation::PointOperation(operation));
+        shard.unflushed.store(true, Ordering::SeqCst);
+        shard.unoptimized.store(true, Ordering::SeqCst);
+        written.with_context(|| format!("writing {collection} in {}", self.dir.display()))
+    }
+
+    /// Indexes and compacts in the background, since a large merge takes minutes.
+    fn optimize(&self, shards: Vec<Arc<Shard>>) {
+        let mut optimizer = self.optimizer.lock().expect("no panic");
+        if optimizer.as_ref().is_none_or(JoinHandle::is_finished) {
+            *optimizer = Some(std::thread::spawn(move || {
+                for shard in shards.iter().filter(|shard| shard.unoptimized.swap(false, Ordering::SeqCst)) {
+                    if let Err(error) = shard.edge.optimize_with_budget(edge::ResourceBudget::new(1, 1)) {
+                        log::warn!("indexing {} failed and will be tried again: {error}", shard.edge.path().display());
+                    }
+                }
+            }));
+        }
+    }
+}
+
+impl Drop for Embedded {
+    fn drop(&mut self) {
+        if let Some(optimizer) = self.optimizer.get_mut().expect("no panic").take() {
+            _ = optimizer.join();
+        }
+    }
+}
+
+fn new_shard(path: &Path, schema: &Schema) -> Result<EdgeShard> {
+    let mut config = edge::EdgeConfig::builder()
+        .wal_options(edge::WalOptions { segment_capacity: 4 << 20, ..Default::default() })
+        .max_search_threads(std::thread::available_parallelism()?.get().min(4))
+        .optimizers(edge::EdgeOptimizersConfig {
+            default_segment_number: Some(2),
+            indexing_threshold: Some(INDEXING_THRESHOLD_KB),
+            max_segment_size: Some(MAX_SEGMENT_KB),
+            ..Default::default()
+        });
+    if let Some(size) = schema.dimensions {
+        let vectors = edge::EdgeVectorParams::builder(size, edge::Distance::Dot)
+            .datatype(edge::VectorStorageDatatype::Float16)
+            .memory(edge::Memory::Cold)
+            .quantization_config(from_value(json!({"scalar": {"type": "int8"}}))?);
+        config = config.vector(edge::DEFAULT_VECTOR_NAME, vectors.build());
+    }
+    fs::create_dir_all(path)?;
+    let shard = EdgeShard::load(path, Some(config.build()))?;
+    for (keys, kind) in [(schema.keywords, edge::PayloadSchemaType::Keyword), (schema.numbers, edge::PayloadSchemaType::Float)] {
+        for key in keys {
+            let field_name = key.parse().map_err(|_| anyhow!("{key} is no payload key"))?;
+            let index = edge::CreateIndex { field_name, field_schema: Some(kind.into()) };
+            shard.update(UpdateOperation::FieldIndexOperation(edge::FieldIndexOperations::CreateIndex(index)))?;
+        }
+    }
+    Ok(shard)
+}
+
+impl Read for Embedded {
+    fn get(&self, collection: &str, ids: &[Id], with_vector: bool) -> Result<Vec<Point>> {
+        let request = edge::RetrieveRequest { with_vector: Some(with_vector.into()), ..edge::RetrieveRequest::new(point_ids(ids)) };
+        self.read(collection, |shard| shard.retrieve(request)?.into_iter().map(point).collect())
+    }
+
+    fn search(&self, collection: &str, queries: &[&[f32]], filter: &Filter, limit: usize) -> Result<Vec<Vec<(Id, f32)>>> {
+        let filter = edge_filter(filter)?;
+        let params: edge::SearchParams = from_value(json!({"quantization": {"rescore": true}}))?;
+        let request = |query: &&[f32]| edge::QueryRequest {
+            query: Some(edge::ScoringQuery::Vector(edge::QueryEnum::Nearest(edge::NamedQuery::default_dense(query.to_vec())))),
+            filter: filter.clone(),
+            params: Some(params.clone()),
+            ..edge::QueryRequest::new(limit)
+        };
+        let mut answers: Vec<Vec<_>> = self.read(collection, |shard| {
+            let mut answers = Vec::new();
+            for queries in queries.chunks(64) {
+                for hits in shard.query_batch(edge::QueryBatchRequest::new(queries.iter().map(request).collect()))? {
+                    answers.push(hits.iter().map(|hit| Ok((id(hit.id)?, hit.score))).collect::<Result<_>>()?);
+                }
+            }
+            Ok(answers)
+        })?;
+        answers.resize(queries.len(), Vec::new());
+        Ok(answers)
+    }
+
+    fn scroll(&self, collection: &str, filter: &Filter, from: Option<Id>, limit: usize) -> Result<(Vec<Point>, Option<Id>)> {
+        let request = edge::ScrollRequest { offset: from.map(point_id), limit: Some(limit), filter: edge_filter(filter)?, ..Default::default() };
+        self.read(collection, |shard| {
+            let (records, next) = shard.scroll(request)?;
+            Ok((records.into_iter().map(point).collect::<Result<_>>()?, next.map(id).transpose()?))
+        })
+    }
+
+    fn count(&self, collection: &str, filter: &Filter) -> Result<usize> {
+        self.read(collection, |shard| Ok(shard.count(edge::CountRequest { filter: edge_filter(filter)?, exact: true })?))
+    }
+}
+
+impl Write for Embedded {
+    fn create(&self, collection: &str, schema: &Schema) -> Result<()> {
+        self.shard(collection, Some(schema)).map(drop)
+    }
+
+    fn upsert(&self, collection: &str, points: Vec<Point>, mode: Mode) -> Result<()> {
+        if points.is_empty() {
+            return Ok(());
+        }
+        let persisted = |Point { id, vector, payload }| edge::PointStructPersisted {
+            id: point_id(id),
+            vector: match vector.is_empty() {
+                true => edge::VectorStructPersisted::Named(HashMap::new()),
+                false => edge::VectorStructPersisted::Single(vector),
+            },
+            payload: (!payload.is_empty()).then_some(edge::Payload(payload)),
+        };
+        let points_op = edge::PointInsertOperations::PointsList(points.into_iter().map(persisted).collect());
+        let (condition, update_mode) = match mode {
+            Mode::Always => return self.update(collection, PointOperations::UpsertPoints(points_op)),
+            Mode::New => (edge::Filter::default(), Some(edge::UpdateMode::InsertOnly)),
+            Mode::NewOr(filter) => (edge_filter(&filter)?.unwrap_or_default(), None),
+        };
+        let operation = edge::ConditionalInsertOperation { points_op, condition, update_mode };
+        self.update(collection, PointOperations::UpsertPointsConditional(operation))
+    }
+
+    fn delete(&self, collection: &str, ids: &[Id]) -> Result<()> {
+        if ids.is_empty() { Ok(()) } else { self.update(collection, PointOperations::DeletePoints { ids: point_ids(ids) }) }
+    }
+
+    fn flush(&self) -> Result<()> {
+        // The lock is held throughout, so no caller returns while another still flushes its writes.
+        let shards = self.shards.lock().expect("no panic");
+        for shard in shards.values().filter(|shard| shard.unflushed.swap(false, Ordering::SeqCst)) {
+            let flushed = shard.edge.flush().inspect_err(|_| shard.unflushed.store(true, Ordering::SeqCst));
+            flushed.with_context(|| format!("flushing {}", shard.edge.path().display()))?;
+        }
+        self.optimize(shards.values().cloned().collect());
+        Ok(())
+    }
+
+    fn is_shared(&self) -> bool {
+        false
+    }
+}
+
+fn edge_filter(filter: &Filter) -> Result<Option<edge::Filter>> {
+    let condition = |condition: &Condition| match condition {
+        Condition::OneOf(key, values) => json!({"key": key, "match": {"any": values}}),
+        Condition::AtLeast(key, bound) => json!({"key": key, "range": {"gte": bound}}),
+        Condition::Below(key, bound) => json!({"key": key, "range": {"lt": bound}}),
+    };
+    let must: Vec<_> = filter.0.iter().map(|any| json!({"should": any.iter().map(condition).collect::<Vec<_>>()})).collect();
+    Ok(if must.is_empty() { None } else { Some(from_value(json!({"must": must}))?) })
+}
+
+fn point(record: edge::Record) -> Result<Point> {
+    let vector = match record.vector {
+        Some(edge::VectorStructInternal::Single(vector)) => vector,
+        _ => Vec::new(),
+    };
+    Ok(Point { id: id(record.id)?, vector, payload: record.payload.unwrap_or_default().0 })
+}
+
+fn point_id(id: Id) -> PointId {
+    PointId::Uuid(uuid::Uuid::from_u128(id.0))
+}
+
+fn point_ids(ids: &[Id]) -> Vec<PointId> {
+    ids.iter().copied().map(point_id).collect()
+}
+
+fn id(id: PointId) -> Result<Id> {
+    match id {
+        PointId::Uuid(uuid) => Ok(Id(uuid.as_u128())),
+        PointId::NumId(number) => bail!("point {number} was not written by Sangam"),
+    }
+}

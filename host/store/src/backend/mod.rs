@@ -1,0 +1,75 @@
+//! The few things that the store asks of Qdrant, embedded or served.
+
+pub mod embedded;
+pub mod relay;
+pub mod server;
+
+use anyhow::Result;
+use sangam_mining::Id;
+use sangam_sdk::Meta;
+use serde::{Deserialize, Serialize};
+
+/// Segments with fewer kilobytes of vectors are searched exactly. Qdrant's default is a third of
+/// this, where the index saves less than it costs to build.
+const INDEXING_THRESHOLD_KB: usize = 30_000;
+/// A query costs about the same in a large segment as in a small one, so few and large is best.
+const MAX_SEGMENT_KB: usize = 2_000_000;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub id: Id,
+    /// Empty in a collection without vectors, and where it was not asked for.
+    pub vector: Vec<f32>,
+    pub payload: Meta,
+}
+
+/// Every inner list must have a condition that holds.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Filter(pub Vec<Vec<Condition>>);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Condition {
+    OneOf(String, Vec<String>),
+    AtLeast(String, f64),
+    Below(String, f64),
+}
+
+#[derive(Default)]
+pub struct Schema {
+    pub dimensions: Option<usize>,
+    /// Payload keys to index.
+    pub keywords: &'static [&'static str],
+    pub numbers: &'static [&'static str],
+}
+
+/// Which points an upsert may write.
+pub enum Mode {
+    Always,
+    New,
+    /// New ones, and those whose stored payload matches.
+    NewOr(Filter),
+}
+
+/// A collection that doesn't exist reads as empty.
+pub trait Read: Send + Sync {
+    fn get(&self, collection: &str, ids: &[Id], with_vector: bool) -> Result<Vec<Point>>;
+    /// For each query, the ids with the largest dot products, largest first.
+    fn search(&self, collection: &str, queries: &[&[f32]], filter: &Filter, limit: usize) -> Result<Vec<Vec<(Id, f32)>>>;
+    /// Points in order of id, starting at `from`, and the id to go on from.
+    fn scroll(&self, collection: &str, filter: &Filter, from: Option<Id>, limit: usize) -> Result<(Vec<Point>, Option<Id>)>;
+    fn count(&self, collection: &str, filter: &Filter) -> Result<usize>;
+}
+
+/// A write is visible when it returns, and durable after the next [`Write::flush`].
+pub trait Write: Read {
+    fn create(&self, collection: &str, schema: &Schema) -> Result<()>;
+    /// One call is one entry of Qdrant's log, so after a crash all of it stands or none.
+    fn upsert(&self, collection: &str, points: Vec<Point>, mode: Mode) -> Result<()>;
+    fn delete(&self, collection: &str, ids: &[Id]) -> Result<()>;
+    fn flush(&self) -> Result<()>;
+    /// Whether other processes may write too.
+    fn is_shared(&self) -> bool;
+}
+
+#[cfg(test)]
+mod contract;

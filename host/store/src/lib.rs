@@ -1,0 +1,178 @@
+//! All that Sangam keeps, in Qdrant: embedded in a folder, or on a server.
+//!
+//! | Collection | Holds |
+//! | --- | --- |
+//! | `meta` | The manifest, how far each input was read, the miner's lease |
+//! | `vectors_{lang}` | Each sentence's vector, written once: a changed payload would drop it from the index |
+//! | `state` | Sentences, pages and links, as the miner keeps them |
+//! | `pairs` | Each pair as its payload, with a vector to search by |
+//! | `rejects` | Records that were set aside |
+//! | `keys` | Plugins' shared keys |
+
+mod backend;
+mod keys;
+mod lease;
+mod location;
+mod miner;
+mod pairs;
+mod rejects;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result, bail, ensure};
+use backend::relay::{self, Holder};
+use backend::server::Server;
+use backend::{Filter, Mode, Point, Read, Schema, Write};
+pub use location::Location;
+pub use miner::{EncoderId, Miner, Revision};
+pub use pairs::PairFilter;
+pub use rejects::Reject;
+use sangam_mining::{Direction, Id};
+use sangam_sdk::Meta;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub const FORMAT_VERSION: u32 = 1;
+const META: &str = "meta";
+
+/// A store open for reading. Any number of processes can have one, while another writes.
+pub struct Reader {
+    backend: Arc<dyn Read>,
+    location: Location,
+}
+
+/// A store open for writing, and for reading through `Deref`.
+pub struct Store {
+    reader: Reader,
+    backend: Arc<dyn Write>,
+    _holder: Option<Holder>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Manifest {
+    format: u32,
+    /// Tells this store from any other, and from an earlier one in the same place.
+    pub id: Id,
+    pub encoder: Option<EncoderId>,
+    /// Every language pair that was ever asked for.
+    pub directions: Vec<Direction>,
+}
+
+impl Reader {
+    pub fn open(location: &Location) -> Result<Self> {
+        let backend: Arc<dyn Read> = match location {
+            Location::Folder(dir) => {
+                ensure!(dir.join(backend::embedded::LOCK_FILE).exists(), "there is no store at {location}; `sangam mine` makes one, and --store names another");
+                Arc::new(relay::Reader::new(dir))
+            }
+            Location::Server { address, prefix } => Arc::new(Server::connect(address, prefix)?),
+        };
+        let reader = Self { backend, location: location.clone() };
+        reader.manifest()?;
+        Ok(reader)
+    }
+
+    pub fn manifest(&self) -> Result<Manifest> {
+        let manifest: serde_json::Value = self.note("manifest")?.with_context(|| format!("there is no store at {} yet", self.location))?;
+        ensure!(
+            manifest["format"] == FORMAT_VERSION,
+            "the store at {} has format {}, and this Sangam reads format {FORMAT_VERSION}; use a newer Sangam",
+            self.location,
+            manifest["format"]
+        );
+        Ok(serde_json::from_value(manifest)?)
+    }
+
+    /// A value that [`Store::save_notes`] kept under `name`.
+    pub fn note<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        self.backend.get(META, &[note_id(name)], false)?.first().map(unwrap).transpose()
+    }
+
+    /// Calls `each` with every payload that matches, until it returns false.
+    fn scan<T: DeserializeOwned>(&self, collection: &str, filter: &Filter, page: usize, mut each: impl FnMut(Id, T) -> Result<bool>) -> Result<()> {
+        let mut from = None;
+        loop {
+            let (points, next) = self.backend.scroll(collection, filter, from, page)?;
+            for point in points {
+                if !each(point.id, serde_json::from_value(point.payload.into())?)? {
+                    return Ok(());
+                }
+            }
+            from = next;
+            if from.is_none() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl Store {
+    /// Opens the store, or makes it.
+    pub fn open(location: &Location) -> Result<Self> {
+        let (backend, holder): (Arc<dyn Write>, _) = match location {
+            Location::Folder(dir) => {
+                let holder = hold(dir).with_context(|| format!("opening the store at {location}"))?;
+                (holder.embedded.clone(), Some(holder))
+            }
+            Location::Server { address, prefix } => (Arc::new(Server::connect(address, prefix)?), None),
+        };
+        backend.create(META, &Schema::default())?;
+        let id = Id::of([format!("store {:?} {}", SystemTime::now(), std::process::id())]);
+        let manifest = Manifest { format: FORMAT_VERSION, id, encoder: None, directions: Vec::new() };
+        backend.upsert(META, vec![wrap(note_id("manifest"), "note", &manifest)?], Mode::New)?;
+        backend.flush()?;
+        let reader = Reader { backend: backend.clone(), location: location.clone() };
+        reader.manifest()?;
+        Ok(Self { reader, backend, _holder: holder })
+    }
+
+    /// Makes all earlier writes durable, and then the notes, as one.
+    pub fn save_notes<T: Serialize>(&self, notes: &[(String, T)]) -> Result<()> {
+        self.backend.flush()?;
+        let points = notes.iter().map(|(name, value)| wrap(note_id(name), "note", value));
+        self.backend.upsert(META, points.collect::<Result<_>>()?, Mode::Always)?;
+        self.backend.flush()
+    }
+}
+
+impl std::ops::Deref for Store {
+    type Target = Reader;
+
+    fn deref(&self) -> &Reader {
+        &self.reader
+    }
+}
+
+fn hold(dir: &std::path::Path) -> Result<Holder> {
+    std::fs::create_dir_all(dir)?;
+    // A reader has the folder for a moment only.
+    let deadline = Instant::now() + Duration::from_secs(5);
+    while Instant::now() < deadline {
+        if let Some(holder) = Holder::try_open(dir)? {
+            return Ok(holder);
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    bail!("another process has it open. A folder takes one writer at a time; several need a Qdrant server")
+}
+
+fn note_id(name: &str) -> Id {
+    Id::of(["note", name])
+}
+
+/// A point whose payload holds `value` as JSON text, which Qdrant stores without taking it apart.
+fn wrap(id: Id, kind: &str, value: &impl Serialize) -> Result<Point> {
+    let payload = Meta::from_iter([("type".into(), kind.into()), ("json".into(), serde_json::to_string(value)?.into())]);
+    Ok(Point { id, vector: Vec::new(), payload })
+}
+
+fn unwrap<T: DeserializeOwned>(point: &Point) -> Result<T> {
+    let json = point.payload.get("json").and_then(|json| json.as_str()).unwrap_or_default();
+    serde_json::from_str(json).with_context(|| format!("the store is damaged: point {} can't be read", point.id))
+}
+
+/// A point whose payload is `value`'s own fields, for other clients to read and filter.
+fn open_point(id: Id, vector: Vec<f32>, value: &impl Serialize) -> Result<Point> {
+    Ok(Point { id, vector, payload: serde_json::from_value(serde_json::to_value(value)?)? })
+}

@@ -1,0 +1,158 @@
+//! Tells the language of each segment of a page.
+//!
+//! A classifier is unsure of short text, but a page has few languages. So the segments of each
+//! script are modelled as a mixture: long segments establish which languages are present, and short
+//! ones lean on that. A language that was asked for is favoured, but never forced.
+
+mod script;
+
+use std::collections::BTreeMap;
+
+use sangam_sdk::{Lang, Need, host};
+pub use script::Writing;
+
+/// The classifier that plugins using an [`Identifier`] must declare.
+pub const NEED: Need = Need::classifier("lid");
+
+/// Languages that hold most of the web's text. The classifier learns from equal amounts of each
+/// language, so without this it takes them for their small neighbours too readily.
+const COMMON: &str = "arb ben bul cat ces dan deu ell est fin fra heb hin hrv hun ind ita jpn kor lit \
+    lvs mar nld nob npi pes pol por ron rus slk slv spa srp swe swh tgl tha tur ukr urd vie zho";
+
+// Prior odds against an ordinary language.
+const ENGLISH_ODDS: f32 = 20.0;
+const COMMON_ODDS: f32 = 6.0;
+const WANTED_ODDS: f32 = 8.0;
+const GIVEN_ODDS: f32 = 3e3;
+
+const TOP_LABELS: u32 = 12;
+/// What a label outside the top ones gets; fastText reports nothing lower.
+const LEAST_PROBABILITY: f32 = 1e-5;
+/// From this many words on, the classifier is taken at its word. Shorter evidence is flattened.
+const SURE_WORDS: f32 = 10.0;
+/// The weight, in words, with which every language is present before the page is read.
+const UNSEEN_WORDS: f32 = 0.02;
+const ROUNDS: usize = 6;
+
+#[derive(Default)]
+pub struct Identifier {
+    wanted: Vec<Lang>,
+    /// The classifier's labels, by name.
+    known: BTreeMap<String, Lang>,
+}
+
+/// The language of each segment, with its size in words. `None` where nothing could be told.
+pub struct Labelled(pub Vec<Option<(Lang, f32)>>);
+
+struct Evidence {
+    segment: usize,
+    words: f32,
+    labels: Vec<(Lang, f32)>,
+}
+
+impl Identifier {
+    pub fn new(wanted: &[Lang]) -> Self {
+        let labels = host::labels(NEED.name).into_iter();
+        let known = labels.filter_map(|name| name.parse().ok().map(|lang| (name, lang))).collect();
+        Self { wanted: wanted.to_vec(), known }
+    }
+
+    /// `given` is trusted unless the text plainly disagrees.
+    pub fn identify(&self, segments: &[&str], given: Option<Lang>) -> Labelled {
+        let writings: Vec<_> = segments.iter().map(|segment| Writing::of(segment)).collect();
+        let written = || writings.iter().enumerate().filter_map(|(i, writing)| Some((i, writing.as_ref()?)));
+        let texts: Vec<String> = written().map(|(i, writing)| writing.letters(segments[i])).collect();
+        let answers = host::classify(NEED.name, &texts, TOP_LABELS);
+
+        let mut by_script: BTreeMap<&str, Vec<Evidence>> = BTreeMap::new();
+        for ((segment, writing), labels) in written().zip(answers) {
+            let labels = labels.iter().filter_map(|label| Some((*self.known.get(&label.name)?, label.probability)));
+            let labels = labels.filter(|(lang, _)| script::writes(*lang, writing.script)).collect();
+            by_script.entry(writing.script).or_default().push(Evidence { segment, words: writing.words, labels });
+        }
+        let mut labelled = vec![None; segments.len()];
+        for (script, evidence) in &by_script {
+            for (evidence, lang) in evidence.iter().zip(self.fit(script, evidence, given)) {
+                labelled[evidence.segment] = Some((lang, evidence.words));
+            }
+        }
+        Labelled(labelled)
+    }
+
+    /// Fits the mixture of one script's languages by EM, and gives each segment its likeliest.
+    fn fit(&self, script: &str, evidence: &[Evidence], given: Option<Lang>) -> Vec<Lang> {
+        let named = evidence.iter().flat_map(|evidence| evidence.labels.iter().map(|(lang, _)| *lang));
+        let mut langs: Vec<Lang> = named.chain(self.wanted.iter().copied()).chain(given).collect();
+        langs.retain(|lang| script::writes(*lang, script));
+        if langs.is_empty() {
+            langs.extend(self.known.values().filter(|lang| script::writes(**lang, script)));
+        }
+        if langs.is_empty() {
+            return Vec::new();
+        }
+        langs.sort_unstable();
+        langs.dedup();
+
+        let likelihoods: Vec<_> = evidence.iter().map(|evidence| self.likelihoods(evidence, &langs, given)).collect();
+        let mut presence = vec![1.0; langs.len()];
+        for _ in 0..ROUNDS {
+            let mut next = vec![UNSEEN_WORDS; langs.len()];
+            for (evidence, likelihood) in evidence.iter().zip(&likelihoods) {
+                let joint = || likelihood.iter().zip(&presence).map(|(likelihood, presence)| likelihood * presence);
+                let total: f32 = joint().sum();
+                next.iter_mut().zip(joint()).for_each(|(next, joint)| *next += evidence.words * joint / total);
+            }
+            presence = next;
+        }
+        let likeliest = |likelihood: &Vec<f32>| {
+            let joint = |i: &usize| likelihood[*i] * presence[*i];
+            langs[(0..langs.len()).max_by(|a, b| joint(a).total_cmp(&joint(b))).expect("not empty")]
+        };
+        likelihoods.iter().map(likeliest).collect()
+    }
+
+    /// Prior times likelihood, for each of `langs`.
+    fn likelihoods(&self, evidence: &Evidence, langs: &[Lang], given: Option<Lang>) -> Vec<f32> {
+        let sureness = (evidence.words / SURE_WORDS).sqrt().min(1.0);
+        let probability = |lang: Lang| evidence.labels.iter().find(|(label, _)| *label == lang).map(|(_, p)| *p);
+        let weigh = |&lang: &Lang| {
+            let probability = match probability(lang) {
+                Some(probability) => probability,
+                // The classifier can't speak against a language that it never saw, except by
+                // finding English or another wanted language.
+                None if given == Some(lang) && !self.known.values().any(|known| *known == lang) => {
+                    let rivals = evidence.labels.iter().filter(|(label, _)| *label == Lang::ENGLISH || self.wanted.contains(label));
+                    (1.0 - rivals.map(|(_, p)| p).sum::<f32>()).max(LEAST_PROBABILITY)
+                }
+                None => LEAST_PROBABILITY,
+            };
+            (probability * self.odds(lang, given)).powf(sureness)
+        };
+        langs.iter().map(weigh).collect()
+    }
+
+    fn odds(&self, lang: Lang, given: Option<Lang>) -> f32 {
+        if given == Some(lang) {
+            return GIVEN_ODDS;
+        }
+        let frequency = match lang {
+            Lang::ENGLISH => ENGLISH_ODDS,
+            _ if COMMON.contains(lang.code()) && (lang.code(), lang.script()) != ("arb", "Latn") => COMMON_ODDS,
+            _ => 1.0,
+        };
+        if self.wanted.contains(&lang) { frequency.max(COMMON_ODDS) * WANTED_ODDS } else { frequency }
+    }
+}
+
+impl Labelled {
+    /// How many words each language has, largest first.
+    pub fn words_by_lang(&self) -> Vec<(Lang, f32)> {
+        let mut totals = BTreeMap::<Lang, f32>::new();
+        for (lang, words) in self.0.iter().flatten() {
+            *totals.entry(*lang).or_default() += words;
+        }
+        let mut totals = Vec::from_iter(totals);
+        totals.sort_by(|a, b| b.1.total_cmp(&a.1));
+        totals
+    }
+}

@@ -1,0 +1,113 @@
+//! The WASM side of `schemas/plugin.wit`: joins a [`Plugin`] to the generated bindings.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+use anyhow::{Result, anyhow};
+use bindings::exports::sangam::plugin::stage as wit;
+use bindings::sangam::plugin::host as imports;
+
+use crate::{Capability, Kind, Outcome, Plugin, Record, RecordType};
+
+pub mod bindings {
+    wit_bindgen::generate!({
+        path: "../schemas/plugin.wit",
+        pub_export_macro: true,
+        export_macro_name: "export_stage",
+    });
+}
+
+pub struct Export<P>(PhantomData<P>);
+
+thread_local! {
+    static PLUGIN: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
+}
+
+impl<P: Plugin> wit::Guest for Export<P> {
+    fn describe() -> wit::Manifest {
+        let need = |need: &crate::Need| wit::Need {
+            name: need.name.to_owned(),
+            capability: match need.capability {
+                Capability::Classifier => wit::Capability::Classifier,
+                Capability::Encoder => wit::Capability::Encoder,
+                Capability::Asset => wit::Capability::Asset,
+                Capability::Keys => wit::Capability::Keys,
+            },
+        };
+        wit::Manifest {
+            takes: P::Input::TAKES.iter().copied().map(lower).collect(),
+            gives: P::Output::KIND.map(lower),
+            settings: schemars::schema_for!(P).as_value().to_string(),
+            needs: P::NEEDS.iter().map(need).collect(),
+        }
+    }
+
+    fn configure(settings: String) -> Result<(), String> {
+        // A panic is a bare trap on this target, so its message has to leave first.
+        std::panic::set_hook(Box::new(|panic| imports::panicked(&panic.to_string())));
+        let mut plugin: P = serde_json::from_str(&settings).map_err(|error| error.to_string())?;
+        plugin.start().map_err(|error| format!("{error:#}"))?;
+        PLUGIN.set(Some(Box::new(plugin)));
+        Ok(())
+    }
+
+    fn process(items: Vec<wit::Item>) -> Vec<wit::Outcome> {
+        let records = items.into_iter().map(|item| input::<P>(&item)).collect::<Result<_>>();
+        let records = records.expect("the host sends only records that the plugin takes");
+        PLUGIN.with_borrow(|plugin| {
+            let plugin = plugin.as_ref().and_then(|plugin| plugin.downcast_ref::<P>());
+            let outcomes = plugin.expect("`configure` comes first").process_batch(records);
+            outcomes.into_iter().map(output).collect()
+        })
+    }
+}
+
+fn input<P: Plugin>(item: &wit::Item) -> Result<P::Input> {
+    let kind = Kind::ALL.into_iter().find(|kind| lower(*kind) == item.kind);
+    let record = Record::from_json(kind.expect("the kinds match"), &item.json)?;
+    P::Input::from_record(record).ok_or_else(|| anyhow!("wrong kind of record"))
+}
+
+fn output<T: RecordType>(outcome: Result<Outcome<T>>) -> wit::Outcome {
+    let item = |record: T| {
+        let record = record.into();
+        wit::Item { kind: lower(record.kind()), json: record.to_json() }
+    };
+    match outcome {
+        Ok(Outcome::Keep) => wit::Outcome::Keep,
+        Ok(Outcome::Emit(records)) => wit::Outcome::Emit(records.into_iter().map(item).collect()),
+        Ok(Outcome::Reject(reason)) => wit::Outcome::Reject(reason),
+        Err(error) => wit::Outcome::Fail(format!("{error:#}")),
+    }
+}
+
+fn lower(kind: Kind) -> wit::Kind {
+    match kind {
+        Kind::Page => wit::Kind::Page,
+        Kind::Document => wit::Kind::Document,
+        Kind::Pair => wit::Kind::Pair,
+        Kind::Example => wit::Kind::Example,
+    }
+}
+
+pub(crate) mod calls {
+    use super::imports;
+    pub use super::imports::{asset, claim, embed, labels};
+    use crate::host::{Label, Level};
+
+    pub fn classify(need: &str, texts: &[String], top: u32) -> Vec<Vec<Label>> {
+        let label = |imports::Label { name, probability }| Label { name, probability };
+        let answers = imports::classify(need, texts, top);
+        answers.into_iter().map(|labels| labels.into_iter().map(label).collect()).collect()
+    }
+
+    pub fn log(level: Level, message: &str) {
+        let level = match level {
+            Level::Debug => imports::Level::Debug,
+            Level::Info => imports::Level::Info,
+            Level::Warn => imports::Level::Warn,
+        };
+        imports::log(level, message);
+    }
+}

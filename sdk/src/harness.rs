@@ -1,0 +1,112 @@
+//! Stands in for the host, so that a plugin's unit tests run natively.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use crate::host::Label;
+use crate::{Capability, Need, Plugin};
+
+type Classify = Box<dyn Fn(&str) -> Vec<Label>>;
+type Embed = Box<dyn Fn(&str) -> Vec<f32>>;
+
+/// Answers the host calls of the current thread. Shared keys start empty, and logs go to stderr.
+#[derive(Default)]
+pub struct Harness {
+    needs: &'static [Need],
+    classifiers: HashMap<String, (Vec<String>, Classify)>,
+    encoders: HashMap<String, Embed>,
+    assets: HashMap<String, Vec<u8>>,
+    keys: HashMap<(String, String), String>,
+}
+
+thread_local! {
+    static CURRENT: RefCell<Harness> = RefCell::default();
+}
+
+impl Harness {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// `classify` gives a text's labels, likeliest first.
+    pub fn classifier(
+        mut self,
+        need: &str,
+        labels: &[&str],
+        classify: impl Fn(&str) -> Vec<Label> + 'static,
+    ) -> Self {
+        let labels = labels.iter().map(ToString::to_string).collect();
+        self.classifiers.insert(need.to_owned(), (labels, Box::new(classify)));
+        self
+    }
+
+    pub fn encoder(mut self, need: &str, embed: impl Fn(&str) -> Vec<f32> + 'static) -> Self {
+        self.encoders.insert(need.to_owned(), Box::new(embed));
+        self
+    }
+
+    pub fn asset(mut self, need: &str, bytes: impl Into<Vec<u8>>) -> Self {
+        self.assets.insert(need.to_owned(), bytes.into());
+        self
+    }
+
+    /// Builds and starts the plugin as the host would. Then call its `process`.
+    pub fn start<P: Plugin>(self, settings: serde_json::Value) -> Result<P> {
+        CURRENT.set(Self { needs: P::NEEDS, ..self });
+        let mut plugin: P = serde_json::from_value(settings)?;
+        plugin.start()?;
+        Ok(plugin)
+    }
+}
+
+fn granted<T>(name: &str, capability: Capability, call: impl FnOnce(&mut Harness) -> Option<T>) -> T {
+    CURRENT.with_borrow_mut(|harness| {
+        let declared = harness.needs.iter().any(|need| (need.name, need.capability) == (name, capability));
+        assert!(declared, "{capability:?} `{name}` is not in the plugin's NEEDS");
+        call(harness).unwrap_or_else(|| panic!("the harness was given no {capability:?} `{name}`"))
+    })
+}
+
+pub(crate) mod calls {
+    use super::granted;
+    use crate::Capability;
+    use crate::host::{Label, Level};
+
+    pub fn classify(need: &str, texts: &[String], top: u32) -> Vec<Vec<Label>> {
+        granted(need, Capability::Classifier, |harness| {
+            let (_, classify) = harness.classifiers.get(need)?;
+            let best = |text: &String| classify(text).into_iter().take(top as usize).collect();
+            Some(texts.iter().map(best).collect())
+        })
+    }
+
+    pub fn labels(need: &str) -> Vec<String> {
+        granted(need, Capability::Classifier, |harness| Some(harness.classifiers.get(need)?.0.clone()))
+    }
+
+    pub fn embed(need: &str, texts: &[String]) -> Vec<Vec<f32>> {
+        granted(need, Capability::Encoder, |harness| {
+            let embed = harness.encoders.get(need)?;
+            Some(texts.iter().map(|text| embed(text)).collect())
+        })
+    }
+
+    pub fn asset(need: &str) -> Vec<u8> {
+        granted(need, Capability::Asset, |harness| harness.assets.get(need).cloned())
+    }
+
+    pub fn claim(need: &str, entries: &[(String, String)]) -> Vec<String> {
+        granted(need, Capability::Keys, |harness| {
+            let claim = |(key, value): &(String, String)| {
+                harness.keys.entry((need.to_owned(), key.clone())).or_insert_with(|| value.clone()).clone()
+            };
+            Some(entries.iter().map(claim).collect())
+        })
+    }
+
+    pub fn log(level: Level, message: &str) {
+        eprintln!("{level:?}: {message}");
+    }
+}

@@ -1,0 +1,55 @@
+//! Calls into the host. Each `need` is a name from [`Plugin::NEEDS`](crate::Plugin::NEEDS).
+//!
+//! None returns an error: the host waits out outages itself, and a call that was not granted fails
+//! the record. In a native test the calls go to the `Harness`.
+
+#[cfg(target_arch = "wasm32")]
+use crate::guest::calls;
+#[cfg(not(target_arch = "wasm32"))]
+use crate::harness::calls;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Label {
+    pub name: String,
+    pub probability: f32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+}
+
+/// The `top` likeliest labels of each text, likeliest first.
+pub fn classify(need: &str, texts: &[String], top: u32) -> Vec<Vec<Label>> {
+    calls::classify(need, texts, top)
+}
+
+/// Every label that a classifier knows.
+pub fn labels(need: &str) -> Vec<String> {
+    calls::labels(need)
+}
+
+/// A unit vector for each text.
+pub fn embed(need: &str, texts: &[String]) -> Vec<Vec<f32>> {
+    calls::embed(need, texts)
+}
+
+/// The bytes of a file that the pipeline names.
+pub fn asset(need: &str) -> Vec<u8> {
+    calls::asset(need)
+}
+
+/// Sets each `(key, value)` unless the key is set, and returns the values that stand.
+///
+/// A record can arrive twice, so let the value name the record (its URL, say): finding one's own
+/// value then means "first", on a replay too.
+pub fn claim(need: &str, entries: &[(String, String)]) -> Vec<String> {
+    calls::claim(need, entries)
+}
+
+/// Writes a line to the host's log.
+pub fn log(level: Level, message: &str) {
+    calls::log(level, message);
+}
