@@ -61,9 +61,14 @@ impl Harness {
     }
 }
 
-fn granted<T>(name: &str, capability: Capability, call: impl FnOnce(&mut Harness) -> Option<T>) -> T {
+fn granted<T>(
+    name: &str,
+    capability: Capability,
+    call: impl FnOnce(&mut Harness) -> Option<T>,
+) -> T {
     CURRENT.with_borrow_mut(|harness| {
-        let declared = harness.needs.iter().any(|need| (need.name, need.capability) == (name, capability));
+        let declared =
+            harness.needs.iter().any(|need| (need.name, need.capability) == (name, capability));
         assert!(declared, "{capability:?} `{name}` is not in the plugin's NEEDS");
         call(harness).unwrap_or_else(|| panic!("the harness was given no {capability:?} `{name}`"))
     })
@@ -83,7 +88,9 @@ pub(crate) mod calls {
     }
 
     pub fn labels(need: &str) -> Vec<String> {
-        granted(need, Capability::Classifier, |harness| Some(harness.classifiers.get(need)?.0.clone()))
+        granted(need, Capability::Classifier, |harness| {
+            Some(harness.classifiers.get(need)?.0.clone())
+        })
     }
 
     pub fn embed(need: &str, texts: &[String]) -> Vec<Vec<f32>> {
@@ -100,7 +107,11 @@ pub(crate) mod calls {
     pub fn claim(need: &str, entries: &[(String, String)]) -> Vec<String> {
         granted(need, Capability::Keys, |harness| {
             let claim = |(key, value): &(String, String)| {
-                harness.keys.entry((need.to_owned(), key.clone())).or_insert_with(|| value.clone()).clone()
+                harness
+                    .keys
+                    .entry((need.to_owned(), key.clone()))
+                    .or_insert_with(|| value.clone())
+                    .clone()
             };
             Some(entries.iter().map(claim).collect())
         })

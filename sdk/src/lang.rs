@@ -18,20 +18,61 @@ pub struct UnknownLang(String);
 
 /// Macrolanguages that name their written standard, as in FLORES-200, so that `sw` and `swh` agree.
 const STANDARDS: &[(&str, &str)] = &[
-    ("ara", "arb"), ("aym", "ayr"), ("aze", "azj"), ("din", "dik"), ("fas", "pes"), ("ful", "fuv"),
-    ("kau", "knc"), ("kur", "kmr"), ("lav", "lvs"), ("mlg", "plt"), ("mon", "khk"), ("msa", "zsm"),
-    ("nep", "npi"), ("nor", "nob"), ("ori", "ory"), ("orm", "gaz"), ("pus", "pbt"), ("que", "quy"),
-    ("sqi", "als"), ("swa", "swh"), ("uzb", "uzn"), ("yid", "ydd"),
+    ("ara", "arb"),
+    ("aym", "ayr"),
+    ("aze", "azj"),
+    ("din", "dik"),
+    ("fas", "pes"),
+    ("ful", "fuv"),
+    ("kau", "knc"),
+    ("kur", "kmr"),
+    ("lav", "lvs"),
+    ("mlg", "plt"),
+    ("mon", "khk"),
+    ("msa", "zsm"),
+    ("nep", "npi"),
+    ("nor", "nob"),
+    ("ori", "ory"),
+    ("orm", "gaz"),
+    ("pus", "pbt"),
+    ("que", "quy"),
+    ("sqi", "als"),
+    ("swa", "swh"),
+    ("uzb", "uzn"),
+    ("yid", "ydd"),
 ];
 
 /// Other codes in use for a language: ISO 639-2/B, withdrawn codes, and members of a macrolanguage
 /// that FLORES-200 labels as a whole.
 const ALIASES: &[(&str, &str)] = &[
-    ("alb", "sqi"), ("arm", "hye"), ("baq", "eus"), ("bur", "mya"), ("chi", "zho"), ("cmn", "zho"),
-    ("cze", "ces"), ("dut", "nld"), ("ekk", "est"), ("fil", "tgl"), ("fre", "fra"), ("geo", "kat"),
-    ("ger", "deu"), ("gre", "ell"), ("gug", "grn"), ("ice", "isl"), ("in", "ind"), ("iw", "heb"),
-    ("ji", "yid"), ("jw", "jav"), ("mac", "mkd"), ("mao", "mri"), ("may", "msa"), ("per", "fas"),
-    ("rum", "ron"), ("slo", "slk"), ("tib", "bod"), ("wel", "cym"),
+    ("alb", "sqi"),
+    ("arm", "hye"),
+    ("baq", "eus"),
+    ("bur", "mya"),
+    ("chi", "zho"),
+    ("cmn", "zho"),
+    ("cze", "ces"),
+    ("dut", "nld"),
+    ("ekk", "est"),
+    ("fil", "tgl"),
+    ("fre", "fra"),
+    ("geo", "kat"),
+    ("ger", "deu"),
+    ("gre", "ell"),
+    ("gug", "grn"),
+    ("ice", "isl"),
+    ("in", "ind"),
+    ("iw", "heb"),
+    ("ji", "yid"),
+    ("jw", "jav"),
+    ("mac", "mkd"),
+    ("mao", "mri"),
+    ("may", "msa"),
+    ("per", "fas"),
+    ("rum", "ron"),
+    ("slo", "slk"),
+    ("tib", "bod"),
+    ("wel", "cym"),
 ];
 
 impl Lang {
@@ -55,14 +96,17 @@ impl Lang {
         let mut subtags = tag.trim().split(['-', '_']);
         let given = subtags.next()?.to_ascii_lowercase();
         let given = replace(&given, ALIASES);
-        let language = isolang::Language::from_639_1(given).or(isolang::Language::from_639_3(given));
+        let language =
+            isolang::Language::from_639_1(given).or(isolang::Language::from_639_3(given));
         let code = match language {
             Some(language) => replace(language.to_639_3(), STANDARDS),
             // Withdrawn codes such as `ajp` still label data sets, always with their script.
             None if given.len() == 3 && tag.len() == 8 && tag.contains('_') => given,
             None => return None,
         };
-        if !code.bytes().all(|byte| byte.is_ascii_lowercase()) || ["und", "mul", "mis", "zxx"].contains(&code) {
+        if !code.bytes().all(|byte| byte.is_ascii_lowercase())
+            || ["und", "mul", "mis", "zxx"].contains(&code)
+        {
             return None;
         }
         let (mut script, mut region) = (None, None);
@@ -85,7 +129,8 @@ fn replace<'a>(code: &'a str, table: &[(&str, &'a str)]) -> &'a str {
 
 /// By CLDR's likely subtags, which are keyed by macrolanguage and by two-letter code.
 fn usual_script(code: &str, region: Option<Region>) -> Option<Script> {
-    let wide = STANDARDS.iter().find(|(_, standard)| *standard == code).map_or(code, |(wide, _)| wide);
+    let wide =
+        STANDARDS.iter().find(|(_, standard)| *standard == code).map_or(code, |(wide, _)| wide);
     let wide = replace(wide, &[("prs", "fas")]);
     let short = isolang::Language::from_639_3(wide)?.to_639_1().unwrap_or(wide);
     let mut id = LanguageIdentifier::from((short.parse::<Language>().ok()?, None, region));

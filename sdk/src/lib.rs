@@ -66,7 +66,7 @@ macro_rules! export {
         #[cfg(target_arch = "wasm32")]
         const _: () = {
             type Exported = $crate::guest::Export<$plugin>;
-            $crate::guest::bindings::export_stage!(Exported with_types_in $crate::guest::bindings);
+    $crate::guest::bindings::export_stage!(Exported with_types_in $crate::guest::bindings);
         };
         // A native build exports nothing; this keeps the plugin from looking like dead code.
         #[cfg(not(target_arch = "wasm32"))]

@@ -41,13 +41,25 @@ pub struct Document {
 /// What is known about a page besides its content.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Origin {
-    #[serde(default, alias = "ID", alias = "Id", deserialize_with = "text_or_number", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        alias = "ID",
+        alias = "Id",
+        deserialize_with = "text_or_number",
+        skip_serializing_if = "Option::is_none"
+    )]
     #[schemars(extend("type" = ["string", "integer", "null"]))]
     pub id: Option<String>,
     #[serde(default, alias = "URL", alias = "Url", skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
     /// Trusted unless the text plainly disagrees.
-    #[serde(default, alias = "LANG", alias = "Lang", deserialize_with = "lang", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        alias = "LANG",
+        alias = "Lang",
+        deserialize_with = "lang",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub lang: Option<Lang>,
     /// An RFC 3339 time, or seconds since 1970.
     #[serde(default, deserialize_with = "text_or_number", skip_serializing_if = "Option::is_none")]
@@ -138,7 +150,9 @@ pub enum Record {
     Example(Example),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Page,
@@ -230,7 +244,9 @@ impl RecordType for Page {
     fn from_record(record: Record) -> Option<Self> {
         match record {
             Record::Page(page) => Some(page),
-            Record::Document(Document { text, origin, .. }) => Some(Self { html: None, text: Some(text), origin }),
+            Record::Document(Document { text, origin, .. }) => {
+                Some(Self { html: None, text: Some(text), origin })
+            }
             _ => None,
         }
     }
@@ -281,7 +297,9 @@ fn text_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<S
 
 /// Crawlers have several words for "I don't know".
 fn lang<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Lang>, D::Error> {
-    let known = |tag: &String| !["", "und", "unknown", "mul", "zxx"].contains(&tag.trim().to_lowercase().as_str());
+    let known = |tag: &String| {
+        !["", "und", "unknown", "mul", "zxx"].contains(&tag.trim().to_lowercase().as_str())
+    };
     let tag = Option::<String>::deserialize(deserializer)?.filter(known);
     tag.map(|tag| Lang::deserialize(tag.into_deserializer())).transpose()
 }

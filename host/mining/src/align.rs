@@ -57,7 +57,12 @@ pub fn align(src: &[Unit], tgt: &[Unit]) -> Vec<Match> {
         let shape = (usize::from(steps[i * width + j].0), usize::from(steps[i * width + j].1));
         if shape.0 > 0 && shape.1 > 0 {
             let (cosine, gain) = table.judge(i, j, shape).expect("it was chosen");
-            matches.push(Match { spans: [i - shape.0..i, j - shape.1..j], cosine: rounded(cosine), context: Context::default(), gain });
+            matches.push(Match {
+                spans: [i - shape.0..i, j - shape.1..j],
+                cosine: rounded(cosine),
+                context: Context::default(),
+                gain,
+            });
         }
         (i, j) = (i - shape.0, j - shape.1);
     }
@@ -74,15 +79,19 @@ fn add_context(matches: &mut [Match], shorter_page: usize) {
     let total_weight: f32 = matches.iter().map(weight).sum();
     let total_cosine: f32 = matches.iter().map(|found| weight(found) * found.cosine).sum();
     let closeness = |before: &Match, after: &Match| {
-        let skipped: usize = [0, 1].map(|side| after.spans[side].start - before.spans[side].end).iter().sum();
+        let skipped: usize =
+            [0, 1].map(|side| after.spans[side].start - before.spans[side].end).iter().sum();
         1.0 / (1 + skipped) as f32
     };
     for k in 0..matches.len() {
         let found = &matches[k];
-        let before = matches[..k].last().map_or(0.0, |before| support(before) * closeness(before, found));
-        let after = matches.get(k + 1).map_or(0.0, |after| support(after) * closeness(found, after));
+        let before =
+            matches[..k].last().map_or(0.0, |before| support(before) * closeness(before, found));
+        let after =
+            matches.get(k + 1).map_or(0.0, |after| support(after) * closeness(found, after));
         // One imagined match of its own cosine keeps a lone match from dividing by nothing.
-        let usual = (total_cosine + (1.0 - weight(found)) * found.cosine) / (total_weight + 1.0 - weight(found));
+        let usual = (total_cosine + (1.0 - weight(found)) * found.cosine)
+            / (total_weight + 1.0 - weight(found));
         matches[k].context = Context {
             adjacent: rounded(before + after),
             coverage: rounded((total_support - support(found)) / shorter_page as f32),
@@ -109,9 +118,12 @@ struct Run {
 
 impl<'a> Table<'a> {
     fn new(src: &'a [Unit], tgt: &'a [Unit]) -> Self {
-        let cosines = src.iter().flat_map(|a| tgt.iter().map(|b| dot(a.vector, b.vector))).collect();
+        let cosines =
+            src.iter().flat_map(|a| tgt.iter().map(|b| dot(a.vector, b.vector))).collect();
         let run = |units: &[Unit]| {
-            let products = units.iter().flat_map(|a| units.iter().map(|b| a.weight() * b.weight() * dot(a.vector, b.vector)));
+            let products = units.iter().flat_map(|a| {
+                units.iter().map(|b| a.weight() * b.weight() * dot(a.vector, b.vector))
+            });
             let size: f32 = units.iter().map(|unit| unit.size).sum();
             Run { norm: products.sum::<f32>().sqrt(), log_size: crate::text::log_size(size) }
         };
@@ -131,9 +143,14 @@ impl<'a> Table<'a> {
     fn judge(&self, i: usize, j: usize, shape: (usize, usize)) -> Option<(f32, f32)> {
         let (ours, theirs) = (self.runs[0][i - 1][shape.0 - 1]?, self.runs[1][j - 1][shape.1 - 1]?);
         let cells = (i - shape.0..i).flat_map(|a| (j - shape.1..j).map(move |b| (a, b)));
-        let product: f32 = cells.map(|(a, b)| self.src[a].weight() * self.tgt[b].weight() * self.cosines[a * self.tgt.len() + b]).sum();
+        let product: f32 = cells
+            .map(|(a, b)| {
+                self.src[a].weight() * self.tgt[b].weight() * self.cosines[a * self.tgt.len() + b]
+            })
+            .sum();
         let cosine = (product / (ours.norm * theirs.norm)).min(1.0);
-        let costs = MERGE_COST * (shape.0 + shape.1 - 2) as f32 + SIZE_COST * (ours.log_size - theirs.log_size).powi(2);
+        let costs = MERGE_COST * (shape.0 + shape.1 - 2) as f32
+            + SIZE_COST * (ours.log_size - theirs.log_size).powi(2);
         Some((cosine, cosine - LEAST_COSINE - costs))
     }
 }

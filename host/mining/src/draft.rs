@@ -40,7 +40,8 @@ impl<'a> Draft<'a> {
     }
 
     pub fn add_pages(&mut self, pages: Vec<NewPage>) -> Result<Arrivals> {
-        let seen: BTreeSet<Id> = pages.iter().flat_map(NewPage::sentences).map(|(id, ..)| id).collect();
+        let seen: BTreeSet<Id> =
+            pages.iter().flat_map(NewPage::sentences).map(|(id, ..)| id).collect();
         self.load_sentences(seen.iter().copied())?;
         self.load_pages(pages.iter().map(|page| page.id))?;
         let mut moved = BTreeSet::new();
@@ -49,14 +50,20 @@ impl<'a> Draft<'a> {
                 continue;
             }
             let mut sizes = BTreeMap::<Lang, f32>::new();
-            page.entries.iter().for_each(|entry| *sizes.entry(entry.lang).or_default() += entry.size as f32);
+            page.entries
+                .iter()
+                .for_each(|entry| *sizes.entry(entry.lang).or_default() += entry.size as f32);
             let pure = PURE_SHARE * sizes.values().sum::<f32>();
             for (entry, text) in page.entries.iter().zip(texts) {
                 let sentence = self.sentences.entry(entry.id).or_insert_with(|| {
                     self.changes.new_sentences.push(entry.lang);
                     Sentence { text, lang: entry.lang, places: Vec::new(), sides: BTreeMap::new() }
                 });
-                let place = Place { mixed: sizes[&entry.lang] < pure, url: page.url.clone(), page: page_id };
+                let place = Place {
+                    mixed: sizes[&entry.lang] < pure,
+                    url: page.url.clone(),
+                    page: page_id,
+                };
                 if let Err(rank @ ..PLACES) = sentence.places.binary_search(&place) {
                     sentence.places.insert(rank, place);
                     sentence.places.truncate(PLACES);
@@ -87,7 +94,10 @@ impl<'a> Draft<'a> {
         sentences.into_iter().for_each(|(lang, id)| by_lang.entry(lang).or_default().push(id));
         for (lang, ids) in by_lang {
             fill(&mut self.vectors, ids.iter().copied(), |ids| self.pool.vectors(lang, ids))?;
-            ensure!(ids.iter().all(|id| self.vectors.contains_key(id)), "the store is damaged: a sentence in {lang} has no vector");
+            ensure!(
+                ids.iter().all(|id| self.vectors.contains_key(id)),
+                "the store is damaged: a sentence in {lang} has no vector"
+            );
         }
         Ok(())
     }

@@ -76,8 +76,11 @@ pub fn add(pool: &dyn Pool, directions: &[Direction], pages: Vec<NewPage>) -> Re
     let mut draft = Draft::new(pool);
     let arrivals = draft.add_pages(pages)?;
     for &direction in directions {
-        let own = |ids: &BTreeSet<Id>| ids.iter().copied().filter(|id| direction.has(draft.sentence(*id).lang)).collect();
-        let (seen, mut touched): (BTreeSet<Id>, BTreeSet<Id>) = (own(&arrivals.seen), own(&arrivals.moved));
+        let own = |ids: &BTreeSet<Id>| {
+            ids.iter().copied().filter(|id| direction.has(draft.sentence(*id).lang)).collect()
+        };
+        let (seen, mut touched): (BTreeSet<Id>, BTreeSet<Id>) =
+            (own(&arrivals.seen), own(&arrivals.moved));
         neighbours::update(&mut draft, direction, &seen, &mut touched)?;
         links::update(&mut draft, direction, &mut touched)?;
         select::update(&mut draft, direction, touched)?;
@@ -96,7 +99,8 @@ impl Direction {
 }
 
 fn dot(left: &[f32], right: &[f32]) -> f32 {
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<16>(), right.as_chunks::<16>());
+    let ((left, left_rest), (right, right_rest)) =
+        (left.as_chunks::<16>(), right.as_chunks::<16>());
     let mut sums = [0f32; 16];
     for (left, right) in left.iter().zip(right) {
         sums = std::array::from_fn(|lane| sums[lane] + left[lane] * right[lane]);

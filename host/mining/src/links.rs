@@ -19,8 +19,11 @@ const BEADS: usize = 4;
 
 /// Recounts the votes of `touched`, and adds to it the sentences whose beads change.
 pub fn update(draft: &mut Draft, direction: Direction, touched: &mut BTreeSet<Id>) -> Result<()> {
-    let voters: Vec<Id> = touched.iter().copied().filter(|id| draft.sentence(*id).lang == direction.src).collect();
-    draft.load_sentences(voters.iter().filter_map(|id| draft.side(*id, direction).nearest()).collect::<Vec<_>>())?;
+    let voters: Vec<Id> =
+        touched.iter().copied().filter(|id| draft.sentence(*id).lang == direction.src).collect();
+    draft.load_sentences(
+        voters.iter().filter_map(|id| draft.side(*id, direction).nearest()).collect::<Vec<_>>(),
+    )?;
     let mut swings = BTreeMap::<[Id; 2], i32>::new();
     for id in voters {
         let votes = votes(draft, direction, id);
@@ -32,7 +35,15 @@ pub fn update(draft: &mut Draft, direction: Direction, touched: &mut BTreeSet<Id
     }
     swings.retain(|_, swing| *swing != 0);
 
-    let link_id = |[src, tgt]: [Id; 2]| Id::of([b"link", direction.src.as_str().as_bytes(), direction.tgt.as_str().as_bytes(), &src.0.to_be_bytes(), &tgt.0.to_be_bytes()] as [&[u8]; 5]);
+    let link_id = |[src, tgt]: [Id; 2]| {
+        Id::of([
+            b"link",
+            direction.src.as_str().as_bytes(),
+            direction.tgt.as_str().as_bytes(),
+            &src.0.to_be_bytes(),
+            &tgt.0.to_be_bytes(),
+        ] as [&[u8]; 5])
+    };
     draft.load_links(swings.keys().copied().map(link_id))?;
     draft.load_pages(swings.keys().flatten().copied())?;
     let (mut gained, mut lost) = (Vec::new(), Vec::new());
@@ -49,7 +60,9 @@ pub fn update(draft: &mut Draft, direction: Direction, touched: &mut BTreeSet<Id
         draft.changes.links.push((link_id(pages), link.clone()));
     }
 
-    let everyone = |draft: &Draft, links: &[[Id; 2]]| -> Vec<Entry> { links.iter().flat_map(|pages| entries(draft, direction, *pages)).flatten().collect() };
+    let everyone = |draft: &Draft, links: &[[Id; 2]]| -> Vec<Entry> {
+        links.iter().flat_map(|pages| entries(draft, direction, *pages)).flatten().collect()
+    };
     let former: BTreeSet<Id> = everyone(draft, &lost).iter().map(|entry| entry.id).collect();
     draft.load_sentences(former.iter().copied())?;
     for id in former {
@@ -62,14 +75,21 @@ pub fn update(draft: &mut Draft, direction: Direction, touched: &mut BTreeSet<Id
     for links in gained.chunks(32) {
         draft.trim_vectors();
         draft.load_vectors(everyone(draft, links).iter().map(|entry| (entry.lang, entry.id)))?;
-        let beads: Vec<Bead> = links.iter().flat_map(|pages| beads(draft, direction, *pages)).collect();
+        let beads: Vec<Bead> =
+            links.iter().flat_map(|pages| beads(draft, direction, *pages)).collect();
         draft.load_sentences(beads.iter().flat_map(|bead| bead.members.ids()))?;
         for bead in &beads {
             for id in bead.members.ids() {
-                let strength = |bead: &Bead| bead.cosine + 0.1 * (bead.context.adjacent + bead.context.coverage);
+                let strength = |bead: &Bead| {
+                    bead.cosine + 0.1 * (bead.context.adjacent + bead.context.coverage)
+                };
                 let kept = &mut draft.side_mut(id, direction).beads;
                 kept.push(bead.clone());
-                kept.sort_by(|a, b| strength(b).total_cmp(&strength(a)).then_with(|| (a.pages, &a.members).cmp(&(b.pages, &b.members))));
+                kept.sort_by(|a, b| {
+                    strength(b)
+                        .total_cmp(&strength(a))
+                        .then_with(|| (a.pages, &a.members).cmp(&(b.pages, &b.members)))
+                });
                 kept.dedup();
                 kept.truncate(BEADS);
                 touched.insert(id);
@@ -81,7 +101,9 @@ pub fn update(draft: &mut Draft, direction: Direction, touched: &mut BTreeSet<Id
 
 fn votes(draft: &Draft, direction: Direction, id: Id) -> Vec<[Id; 2]> {
     let Some((other, cosine)) = draft.mutual(id, direction) else { return Vec::new() };
-    if select::standing(draft, direction, &Members([vec![id], vec![other]]), cosine).floored_margin < VOTING_MARGIN {
+    if select::standing(draft, direction, &Members([vec![id], vec![other]]), cosine).floored_margin
+        < VOTING_MARGIN
+    {
         return Vec::new();
     }
     let [ours, theirs] = [id, other].map(|id| &draft.sentence(id).places);
@@ -92,23 +114,39 @@ fn votes(draft: &Draft, direction: Direction, id: Id) -> Vec<[Id; 2]> {
 /// A page that holds both languages is aligned with itself, one language against the other.
 fn entries(draft: &Draft, direction: Direction, pages: [Id; 2]) -> [Vec<Entry>; 2] {
     [(pages[0], direction.src), (pages[1], direction.tgt)].map(|(page, own)| {
-        let takes_part = |entry: &Entry| if pages[0] == pages[1] { entry.lang == own } else { direction.has(entry.lang) };
+        let takes_part = |entry: &Entry| {
+            if pages[0] == pages[1] { entry.lang == own } else { direction.has(entry.lang) }
+        };
         let all = &draft.page(page).entries;
         let kept = all.iter().enumerate().filter(|(_, entry)| takes_part(entry));
-        kept.map(|(i, entry)| Entry { continues: entry.continues && all[i - 1].lang == entry.lang, ..*entry }).collect()
+        kept.map(|(i, entry)| Entry {
+            continues: entry.continues && all[i - 1].lang == entry.lang,
+            ..*entry
+        })
+        .collect()
     })
 }
 
 fn beads(draft: &Draft, direction: Direction, pages: [Id; 2]) -> Vec<Bead> {
     let entries = entries(draft, direction, pages);
     let [src, tgt] = entries.each_ref().map(|entries| {
-        let unit = |entry: &Entry| align::Unit { vector: draft.vector(entry.id), size: entry.size as f32, continues: entry.continues };
+        let unit = |entry: &Entry| align::Unit {
+            vector: draft.vector(entry.id),
+            size: entry.size as f32,
+            continues: entry.continues,
+        };
         entries.iter().map(unit).collect::<Vec<_>>()
     });
     let bead = |found: align::Match| {
         let [src, tgt] = [0, 1].map(|side| &entries[side][found.spans[side].clone()]);
-        let members = Members([src, tgt].map(|entries| entries.iter().map(|entry| entry.id).collect()));
-        (src[0].lang == direction.src && tgt[0].lang == direction.tgt).then_some(Bead { members, pages, cosine: found.cosine, context: found.context })
+        let members =
+            Members([src, tgt].map(|entries| entries.iter().map(|entry| entry.id).collect()));
+        (src[0].lang == direction.src && tgt[0].lang == direction.tgt).then_some(Bead {
+            members,
+            pages,
+            cosine: found.cosine,
+            context: found.context,
+        })
     };
     align::align(&src, &tgt).into_iter().filter_map(bead).collect()
 }

@@ -18,7 +18,12 @@ pub struct MemoryPool {
 
 impl MemoryPool {
     /// Embeds the sentences of `pages` with `embed`, and mines them as one batch.
-    pub fn add(&mut self, directions: &[Direction], pages: Vec<NewPage>, embed: impl Fn(&str) -> Vec<f32>) -> Result<()> {
+    pub fn add(
+        &mut self,
+        directions: &[Direction],
+        pages: Vec<NewPage>,
+        embed: impl Fn(&str) -> Vec<f32>,
+    ) -> Result<()> {
         for (id, lang, text) in pages.iter().flat_map(NewPage::sentences) {
             self.vectors.entry(lang).or_default().entry(id).or_insert_with(|| embed(text));
         }

@@ -19,8 +19,14 @@ const NARROW: usize = 12;
 
 /// Searches for the sentences among `seen` that never have, and adds to `touched` each sentence
 /// whose list changed, with its nearest neighbours before and after.
-pub fn update(draft: &mut Draft, direction: Direction, seen: &BTreeSet<Id>, touched: &mut BTreeSet<Id>) -> Result<()> {
-    let new: BTreeSet<Id> = seen.iter().copied().filter(|id| !draft.side(*id, direction).searched).collect();
+pub fn update(
+    draft: &mut Draft,
+    direction: Direction,
+    seen: &BTreeSet<Id>,
+    touched: &mut BTreeSet<Id>,
+) -> Result<()> {
+    let new: BTreeSet<Id> =
+        seen.iter().copied().filter(|id| !draft.side(*id, direction).searched).collect();
     search(draft, direction, &new, WIDE, touched)?;
     let nearest = new.iter().filter_map(|id| draft.side(*id, direction).nearest());
     let nearest = nearest.filter(|id| !new.contains(id)).collect();
@@ -30,14 +36,22 @@ pub fn update(draft: &mut Draft, direction: Direction, seen: &BTreeSet<Id>, touc
     }
 
     draft.load_sentences(touched.iter().copied())?;
-    let nearest: Vec<Id> = touched.iter().filter_map(|id| draft.side(*id, direction).nearest()).collect();
+    let nearest: Vec<Id> =
+        touched.iter().filter_map(|id| draft.side(*id, direction).nearest()).collect();
     touched.extend(nearest);
     draft.load_sentences(touched.iter().copied())
 }
 
-fn search(draft: &mut Draft, direction: Direction, ids: &BTreeSet<Id>, limit: usize, touched: &mut BTreeSet<Id>) -> Result<()> {
+fn search(
+    draft: &mut Draft,
+    direction: Direction,
+    ids: &BTreeSet<Id>,
+    limit: usize,
+    touched: &mut BTreeSet<Id>,
+) -> Result<()> {
     for lang in [direction.src, direction.tgt] {
-        let ids: Vec<Id> = ids.iter().copied().filter(|id| draft.sentence(*id).lang == lang).collect();
+        let ids: Vec<Id> =
+            ids.iter().copied().filter(|id| draft.sentence(*id).lang == lang).collect();
         draft.load_vectors(ids.iter().map(|id| (lang, *id)))?;
         let queries: Vec<&[f32]> = ids.iter().map(|id| draft.vector(*id)).collect();
         let hits = draft.pool.search(direction.other(lang), &queries, limit)?;
@@ -55,9 +69,17 @@ fn search(draft: &mut Draft, direction: Direction, ids: &BTreeSet<Id>, limit: us
     Ok(())
 }
 
-fn offer(draft: &mut Draft, direction: Direction, id: Id, (other, cosine): (Id, f32), touched: &mut BTreeSet<Id>) {
+fn offer(
+    draft: &mut Draft,
+    direction: Direction,
+    id: Id,
+    (other, cosine): (Id, f32),
+    touched: &mut BTreeSet<Id>,
+) {
     let side = draft.side(id, direction);
-    let rank = side.neighbours.partition_point(|&(known, known_cosine)| (known_cosine, known) > (cosine, other));
+    let rank = side
+        .neighbours
+        .partition_point(|&(known, known_cosine)| (known_cosine, known) > (cosine, other));
     if rank < NEIGHBOURS && side.neighbours.iter().all(|(known, _)| *known != other) {
         touched.extend(side.nearest());
         touched.insert(id);

@@ -44,7 +44,12 @@ const WEIGHTS: [f32; 14] = [
 ];
 
 impl Evidence {
-    pub(crate) fn new(texts: [&str; 2], standing: &Standing, context: Context, merged: bool) -> Self {
+    pub(crate) fn new(
+        texts: [&str; 2],
+        standing: &Standing,
+        context: Context,
+        merged: bool,
+    ) -> Self {
         let sizes = texts.map(|text| text::size(text) as f32);
         let [left, right] = texts.map(text::numbers);
         let (shared, fewer) = (left.intersection(&right).count(), left.len().min(right.len()));

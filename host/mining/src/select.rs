@@ -36,10 +36,13 @@ pub fn update(draft: &mut Draft, direction: Direction, touched: BTreeSet<Id>) ->
     let consulted = widen(draft, direction, revised.clone())?;
     widen(draft, direction, consulted.clone())?;
 
-    let preferred: BTreeMap<Id, Candidate> = consulted.iter().filter_map(|id| Some((*id, prefers(draft, direction, *id)?))).collect();
+    let preferred: BTreeMap<Id, Candidate> =
+        consulted.iter().filter_map(|id| Some((*id, prefers(draft, direction, *id)?))).collect();
     let agreed = |id: &Id| {
         let candidate = preferred.get(id)?;
-        let same = |member| preferred.get(&member).is_some_and(|theirs| theirs.members == candidate.members);
+        let same = |member| {
+            preferred.get(&member).is_some_and(|theirs| theirs.members == candidate.members)
+        };
         // All members must write the same pair, so the first speaks for them.
         candidate.members.ids().all(same).then(|| &preferred[&candidate.members.0[0][0]])
     };
@@ -49,7 +52,10 @@ pub fn update(draft: &mut Draft, direction: Direction, touched: BTreeSet<Id>) ->
         let held = new.map(|candidate| held(draft, direction, candidate));
         if held.as_ref() != old {
             let old = old.map(|old| old.id);
-            draft.changes.withdrawn.extend(old.filter(|old| held.as_ref().is_none_or(|held| held.id != *old)));
+            draft
+                .changes
+                .withdrawn
+                .extend(old.filter(|old| held.as_ref().is_none_or(|held| held.id != *old)));
             found.extend(held.as_ref().map(|held| held.id).zip(new));
             draft.side_mut(id, direction).pair = held;
         }
@@ -68,7 +74,11 @@ pub fn update(draft: &mut Draft, direction: Direction, touched: BTreeSet<Id>) ->
 fn widen(draft: &mut Draft, direction: Direction, mut ids: BTreeSet<Id>) -> Result<BTreeSet<Id>> {
     let mut partners = Vec::new();
     for side in ids.iter().map(|id| draft.side(*id, direction)) {
-        let members = side.beads.iter().map(|bead| &bead.members).chain(side.pair.iter().map(|held| &held.members));
+        let members = side
+            .beads
+            .iter()
+            .map(|bead| &bead.members)
+            .chain(side.pair.iter().map(|held| &held.members));
         partners.extend(members.flat_map(Members::ids).chain(side.nearest()));
     }
     ids.extend(partners);
@@ -78,22 +88,36 @@ fn widen(draft: &mut Draft, direction: Direction, mut ids: BTreeSet<Id>) -> Resu
 
 fn prefers(draft: &Draft, direction: Direction, id: Id) -> Option<Candidate> {
     let beads = &draft.side(id, direction).beads;
-    let aligned = beads.iter().map(|bead| (bead.members.clone(), bead.pages, bead.cosine, bead.context));
+    let aligned =
+        beads.iter().map(|bead| (bead.members.clone(), bead.pages, bead.cosine, bead.context));
     // An alignment that holds both sentences knows better where the pair begins and ends.
-    let unaligned = |(other, _): &(Id, f32)| beads.iter().all(|bead| bead.members.ids().all(|member| member != *other));
+    let unaligned = |(other, _): &(Id, f32)| {
+        beads.iter().all(|bead| bead.members.ids().all(|member| member != *other))
+    };
     let mutual = draft.mutual(id, direction).filter(unaligned).map(|(other, cosine)| {
         let ids = if draft.sentence(id).lang == direction.src { [id, other] } else { [other, id] };
-        (Members(ids.map(|id| vec![id])), ids.map(|id| draft.sentence(id).places[0].page), cosine, Context::default())
+        (
+            Members(ids.map(|id| vec![id])),
+            ids.map(|id| draft.sentence(id).places[0].page),
+            cosine,
+            Context::default(),
+        )
     });
     let judge = |(members, pages, cosine, context): (Members, _, _, _)| {
         let [src, tgt] = texts(draft, &members);
         let standing = standing(draft, direction, &members, cosine);
         let evidence = Evidence::new([&src, &tgt], &standing, context, members.ids().count() > 2);
-        let letters = |text: &str| text.to_lowercase().replace(|char: char| !char.is_alphabetic(), "");
+        let letters =
+            |text: &str| text.to_lowercase().replace(|char: char| !char.is_alphabetic(), "");
         let worthy = evidence.score() >= STORED_MIN_SCORE && letters(&src) != letters(&tgt);
         worthy.then_some(Candidate { members, pages, cosine, margin: standing.margin, evidence })
     };
-    let order = |a: &Candidate, b: &Candidate| a.evidence.log_odds().total_cmp(&b.evidence.log_odds()).then_with(|| (&a.members, a.pages).cmp(&(&b.members, b.pages)));
+    let order = |a: &Candidate, b: &Candidate| {
+        a.evidence
+            .log_odds()
+            .total_cmp(&b.evidence.log_odds())
+            .then_with(|| (&a.members, a.pages).cmp(&(&b.members, b.pages)))
+    };
     aligned.chain(mutual).filter_map(judge).max_by(order)
 }
 
@@ -104,23 +128,39 @@ pub fn standing(draft: &Draft, direction: Direction, members: &Members, cosine: 
         for id in side {
             let neighbours = &draft.side(*id, direction).neighbours;
             let cosines = || neighbours.iter().map(|(_, cosine)| *cosine);
-            plain += share * if neighbours.is_empty() { cosine } else { cosines().sum::<f32>() / neighbours.len() as f32 };
+            plain += share
+                * if neighbours.is_empty() {
+                    cosine
+                } else {
+                    cosines().sum::<f32>() / neighbours.len() as f32
+                };
             let padded = cosines().chain([0.0; NEIGHBOURS]).take(NEIGHBOURS);
-            floored += share * padded.map(|cosine| cosine.max(BACKGROUND_COSINE)).sum::<f32>() / NEIGHBOURS as f32;
-            let outsider = neighbours.iter().find(|(other, _)| members.ids().all(|member| member != *other));
+            floored += share * padded.map(|cosine| cosine.max(BACKGROUND_COSINE)).sum::<f32>()
+                / NEIGHBOURS as f32;
+            let outsider =
+                neighbours.iter().find(|(other, _)| members.ids().all(|member| member != *other));
             rival += share * outsider.map_or(0.0, |(_, cosine)| *cosine).max(BACKGROUND_COSINE);
         }
     }
-    Standing { cosine, margin: cosine / f32::max(plain, 0.01), floored_margin: cosine / floored, lead: cosine - rival }
+    Standing {
+        cosine,
+        margin: cosine / f32::max(plain, 0.01),
+        floored_margin: cosine / floored,
+        lead: cosine - rival,
+    }
 }
 
 fn texts(draft: &Draft, members: &Members) -> [String; 2] {
-    members.0.each_ref().map(|ids| text::join(ids.iter().map(|id| draft.sentence(*id).text.as_str())))
+    members
+        .0
+        .each_ref()
+        .map(|ids| text::join(ids.iter().map(|id| draft.sentence(*id).text.as_str())))
 }
 
 /// Score, margin and cosine as a pair shows them.
 fn figures(candidate: &Candidate) -> [f64; 3] {
-    [candidate.evidence.score(), candidate.margin.into(), candidate.cosine.into()].map(|value| (value * 1e3).round() / 1e3)
+    [candidate.evidence.score(), candidate.margin.into(), candidate.cosine.into()]
+        .map(|value| (value * 1e3).round() / 1e3)
 }
 
 fn held(draft: &Draft, direction: Direction, candidate: &Candidate) -> Held {

@@ -129,19 +129,35 @@ impl NewPage {
                 continue;
             }
             let text = sentence.text.split_whitespace().collect::<Vec<_>>().join(" ");
-            entries.push(Entry { id: Id::of(["sentence", lang.as_str(), &text]), lang, size: text::size(&text), continues });
+            entries.push(Entry {
+                id: Id::of(["sentence", lang.as_str(), &text]),
+                lang,
+                size: text::size(&text),
+                continues,
+            });
             texts.push(text);
             follows = true;
         }
         let origin = &document.origin;
         let name = [b"page".to_vec(), origin.url.clone().unwrap_or_default().into_bytes()];
-        let id = Id::of(name.into_iter().chain(entries.iter().map(|entry| entry.id.0.to_be_bytes().to_vec())));
-        let page = Page { url: origin.url.clone(), fetched_at: origin.fetched_at.clone(), meta: origin.meta.clone(), entries };
+        let id = Id::of(
+            name.into_iter().chain(entries.iter().map(|entry| entry.id.0.to_be_bytes().to_vec())),
+        );
+        let page = Page {
+            url: origin.url.clone(),
+            fetched_at: origin.fetched_at.clone(),
+            meta: origin.meta.clone(),
+            entries,
+        };
         Self { id, page, texts, too_long }
     }
 
     pub fn sentences(&self) -> impl Iterator<Item = (Id, Lang, &str)> {
-        self.page.entries.iter().zip(&self.texts).map(|(entry, text)| (entry.id, entry.lang, text.as_str()))
+        self.page
+            .entries
+            .iter()
+            .zip(&self.texts)
+            .map(|(entry, text)| (entry.id, entry.lang, text.as_str()))
     }
 }
 

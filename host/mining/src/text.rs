@@ -24,7 +24,8 @@ pub fn log_size(size: f32) -> f32 {
 /// Sentences of one paragraph as one text.
 pub fn join<'a>(sentences: impl IntoIterator<Item = &'a str>) -> String {
     sentences.into_iter().fold(String::new(), |joined, sentence| {
-        let unspaced = joined.is_empty() || joined.trim_end_matches(['”', '」', '』']).ends_with(['。', '！', '？']);
+        let unspaced = joined.is_empty()
+            || joined.trim_end_matches(['”', '」', '』']).ends_with(['。', '！', '？']);
         joined + if unspaced { "" } else { " " } + sentence
     })
 }
@@ -35,12 +36,15 @@ pub fn numbers(text: &str) -> BTreeSet<String> {
     let mut number = String::new();
     let mut chars = text.chars().chain(['\n']).peekable();
     while let Some(char) = chars.next() {
-        let inside = matches!(char, ',' | '.' | '٫' | '٬') && chars.peek().copied().and_then(digit).is_some();
+        let inside = matches!(char, ',' | '.' | '٫' | '٬')
+            && chars.peek().copied().and_then(digit).is_some();
         if let Some(digit) = digit(char) {
             number.push(digit);
         } else if !inside {
             // Zeros at the ends come and go: "1.50", "1,5", "20 000", "20 thousand", "07".
-            numbers.extend(Some(number.trim_matches('0').to_owned()).filter(|number| !number.is_empty()));
+            numbers.extend(
+                Some(number.trim_matches('0').to_owned()).filter(|number| !number.is_empty()),
+            );
             number.clear();
         }
     }
@@ -49,8 +53,8 @@ pub fn numbers(text: &str) -> BTreeSet<String> {
 
 fn digit(char: char) -> Option<char> {
     const ZEROS: [u32; 24] = [
-        0x30, 0x660, 0x6f0, 0x7c0, 0x966, 0x9e6, 0xa66, 0xae6, 0xb66, 0xbe6, 0xc66, 0xce6, 0xd66, 0xde6, 0xe50,
-        0xed0, 0xf20, 0x1040, 0x1090, 0x17e0, 0x1810, 0x1c50, 0xabf0, 0xff10,
+        0x30, 0x660, 0x6f0, 0x7c0, 0x966, 0x9e6, 0xa66, 0xae6, 0xb66, 0xbe6, 0xc66, 0xce6, 0xd66,
+        0xde6, 0xe50, 0xed0, 0xf20, 0x1040, 0x1090, 0x17e0, 0x1810, 0x1c50, 0xabf0, 0xff10,
     ];
     if !char.is_numeric() {
         return None;
@@ -76,7 +80,10 @@ mod tests {
 
     #[test]
     fn numbers_match_across_scripts_and_groupings() {
-        assert_eq!(numbers("In 2024, Rs. 245,000 and 1.5%."), numbers("२०२४ में रु. 2,45,000 और ۱٫۵%"));
+        assert_eq!(
+            numbers("In 2024, Rs. 245,000 and 1.5%."),
+            numbers("२०२४ में रु. 2,45,000 और ۱٫۵%")
+        );
         assert_ne!(numbers("page 12"), numbers("page 21"));
     }
 

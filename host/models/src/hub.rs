@@ -26,7 +26,8 @@ impl Repository {
             return Ok(Self { name: name.to_owned(), dir: name.into(), remote: None });
         }
         let plain = |part: &str| {
-            part.starts_with(char::is_alphanumeric) && part.chars().all(|char| char.is_ascii_alphanumeric() || "-_.".contains(char))
+            part.starts_with(char::is_alphanumeric)
+                && part.chars().all(|char| char.is_ascii_alphanumeric() || "-_.".contains(char))
         };
         ensure!(
             name.split('/').count() <= 2 && name.split('/').all(plain),
@@ -38,7 +39,9 @@ impl Repository {
         let commit = match fs::read_to_string(root.join("refs/main")) {
             Ok(commit) => commit.trim().to_owned(),
             Err(_) => {
-                let commit = latest_commit(&url).with_context(|| format!("model {name} is not a folder, and the hub did not serve it"))?;
+                let commit = latest_commit(&url).with_context(|| {
+                    format!("model {name} is not a folder, and the hub did not serve it")
+                })?;
                 fs::create_dir_all(root.join("refs"))?;
                 fs::write(root.join("refs/main"), &commit)?;
                 commit
@@ -64,7 +67,8 @@ impl Repository {
             && let Some((url, missing)) = &self.remote
             && !missing.join(file).exists()
         {
-            let found = download(&format!("{url}/{file}"), &path).with_context(|| format!("downloading {file} of {}", self.name))?;
+            let found = download(&format!("{url}/{file}"), &path)
+                .with_context(|| format!("downloading {file} of {}", self.name))?;
             if !found {
                 fs::create_dir_all(missing.join(file).parent().expect("a file has a folder"))?;
                 fs::write(missing.join(file), "")?;
@@ -83,9 +87,11 @@ fn hub_cache() -> Result<PathBuf> {
 }
 
 fn get(url: &str, redirects: Policy) -> Result<reqwest::blocking::Response> {
-    let offline = env::var("HF_HUB_OFFLINE").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
+    let offline =
+        env::var("HF_HUB_OFFLINE").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
     ensure!(!offline, "it is not cached, and HF_HUB_OFFLINE is set");
-    let request = Client::builder().redirect(redirects).timeout(Duration::from_secs(300)).build()?.get(url);
+    let request =
+        Client::builder().redirect(redirects).timeout(Duration::from_secs(300)).build()?.get(url);
     Ok(match env::var("HF_TOKEN") {
         Ok(token) => request.bearer_auth(token).send()?,
         Err(_) => request.send()?,
@@ -94,13 +100,17 @@ fn get(url: &str, redirects: Policy) -> Result<reqwest::blocking::Response> {
 
 fn latest_commit(url: &str) -> Result<String> {
     // The header is on the hub's own answer, not on the file server's that it may redirect to.
-    let renamed = Policy::custom(|hop| match hop.url().path().contains("/resolve/main/") && hop.previous().len() < 5 {
-        true => hop.follow(),
-        false => hop.stop(),
+    let renamed = Policy::custom(|hop| {
+        match hop.url().path().contains("/resolve/main/") && hop.previous().len() < 5 {
+            true => hop.follow(),
+            false => hop.stop(),
+        }
     });
     let response = get(&format!("{url}/main/config.json"), renamed)?.error_for_status()?;
     match response.headers().get("x-repo-commit").and_then(|commit| commit.to_str().ok()) {
-        Some(commit) if commit.bytes().all(|byte| byte.is_ascii_hexdigit()) => Ok(commit.to_owned()),
+        Some(commit) if commit.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+            Ok(commit.to_owned())
+        }
         _ => bail!("its answer names no commit"),
     }
 }
@@ -119,7 +129,8 @@ fn download(url: &str, path: &Path) -> Result<bool> {
     let dir = path.parent().expect("a file has a folder");
     fs::create_dir_all(dir)?;
     let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    let bar = ProgressBar::new(size).with_style(ProgressStyle::with_template("{bar:40} {bytes}/{total_bytes}, {eta} left")?);
+    let bar = ProgressBar::new(size)
+        .with_style(ProgressStyle::with_template("{bar:40} {bytes}/{total_bytes}, {eta} left")?);
     std::io::copy(&mut bar.wrap_read(response), &mut file)?;
     bar.finish_and_clear();
     file.as_file().sync_all()?;

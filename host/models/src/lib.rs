@@ -8,12 +8,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-/// Where downloads, prepared graphs and compiled plugins are kept. All of it can be made again.
+/// Where prepared graphs and compiled plugins are kept. All of it can be made again.
 pub fn cache_dir() -> Result<PathBuf> {
     match std::env::var_os("SANGAM_CACHE") {
         Some(dir) => Ok(dir.into()),
-        None => Ok(user_cache()?.join("sangam")),
+        None => tools_dir(),
     }
+}
+
+/// Where `scripts/setup` installs what it fetches.
+pub fn tools_dir() -> Result<PathBuf> {
+    Ok(user_cache()?.join("sangam"))
 }
 
 fn user_cache() -> Result<PathBuf> {

@@ -14,7 +14,8 @@ use crate::{Plugin, wit};
 
 /// What the pipeline granted. An error here is the host's own, and stops the run.
 pub trait Host: Send + Sync {
-    fn classify(&self, need: &str, texts: &[String], top: usize) -> Result<Vec<Vec<(String, f32)>>>;
+    fn classify(&self, need: &str, texts: &[String], top: usize)
+    -> Result<Vec<Vec<(String, f32)>>>;
     fn labels(&self, need: &str) -> Result<Vec<String>>;
     fn embed(&self, need: &str, texts: &[String]) -> Result<Vec<Vec<f32>>>;
     fn asset(&self, need: &str) -> Result<Vec<u8>>;
@@ -62,27 +63,51 @@ impl Default for Limits {
 
 impl Instance {
     /// Fails if the plugin refuses its settings.
-    pub fn new(plugin: &Plugin, settings: &serde_json::Value, host: Arc<dyn Host>, limits: Limits) -> Result<Self> {
-        let mut instance = Self { plugin: plugin.clone(), settings: settings.to_string(), host, limits, live: None };
+    pub fn new(
+        plugin: &Plugin,
+        settings: &serde_json::Value,
+        host: Arc<dyn Host>,
+        limits: Limits,
+    ) -> Result<Self> {
+        let mut instance = Self {
+            plugin: plugin.clone(),
+            settings: settings.to_string(),
+            host,
+            limits,
+            live: None,
+        };
         instance.live = Some(instance.start()?);
         Ok(instance)
     }
 
-    /// One outcome for each record. An error is never the records' fault.
-    pub fn process(&mut self, records: &[&Record]) -> Result<Vec<Outcome>> {
-        match self.call(records)? {
-            Ok(outcomes) => Ok(outcomes),
-            Err(message) if records.len() == 1 => Ok(vec![Outcome::Fail(message)]),
+    /// One outcome for each record. An error is never the records' fault. `watch` sees the outcomes
+    /// as they come, and may end a batch in which every record takes its whole time to fail.
+    pub fn process(
+        &mut self,
+        records: &[&Record],
+        watch: &mut dyn FnMut(&[Outcome]) -> Result<()>,
+    ) -> Result<Vec<Outcome>> {
+        let outcomes = match self.call(records)? {
+            Ok(outcomes) => outcomes,
+            Err(message) if records.len() == 1 => vec![Outcome::Fail(message)],
             // Halving would pay for a time-out at every step; this pays for one more.
-            Err(_) => records.iter().map(|record| Ok(self.process(&[record])?.remove(0))).collect(),
-        }
+            Err(_) => {
+                return records
+                    .iter()
+                    .map(|record| Ok(self.process(&[record], watch)?.remove(0)))
+                    .collect();
+            }
+        };
+        watch(&outcomes)?;
+        Ok(outcomes)
     }
 
     fn start(&self) -> Result<(Store<State>, wit::Plugin)> {
         let grants = Some((self.plugin.manifest.clone(), self.host.clone()));
         let mut store = State::store(&self.plugin.prepared, grants, self.limits);
         let started = self.plugin.prepared.instantiate(&mut store).and_then(|exports| {
-            let accepted = exports.sangam_plugin_stage().call_configure(&mut store, &self.settings)?;
+            let accepted =
+                exports.sangam_plugin_stage().call_configure(&mut store, &self.settings)?;
             Ok(accepted.map(|()| exports))
         });
         match started {
@@ -98,31 +123,55 @@ impl Instance {
             Some(live) => live,
             None => self.start()?,
         };
-        let items: Vec<_> = records.iter().map(|record| stage::Item { kind: lower(record.kind()), json: record.to_json() }).collect();
+        let items: Vec<_> = records
+            .iter()
+            .map(|record| stage::Item { kind: lower(record.kind()), json: record.to_json() })
+            .collect();
         store.data_mut().begin();
         let outcomes = match exports.sangam_plugin_stage().call_process(&mut store, &items) {
             Ok(outcomes) if outcomes.len() == records.len() => outcomes,
-            Ok(outcomes) => return Ok(Err(format!("it gave {} outcomes for {} records", outcomes.len(), records.len()))),
+            Ok(outcomes) => {
+                return Ok(Err(format!(
+                    "it gave {} outcomes for {} records",
+                    outcomes.len(),
+                    records.len()
+                )));
+            }
             Err(trap) => return Ok(Err(store.data_mut().explain(&trap)?)),
         };
         // WASM memory never shrinks. What one record needed must not be missing for the next.
-        if store.data().memory_used <= self.limits.memory_bytes / 2 || store.data().memory_used <= 2 * store.data().memory_at_start {
+        if store.data().memory_used <= self.limits.memory_bytes / 2
+            || store.data().memory_used <= 2 * store.data().memory_at_start
+        {
             self.live = Some((store, exports));
         }
-        Ok(Ok(outcomes.into_iter().zip(records).map(|(outcome, record)| self.check(outcome, record)).collect()))
+        Ok(Ok(outcomes
+            .into_iter()
+            .zip(records)
+            .map(|(outcome, record)| self.check(outcome, record))
+            .collect()))
     }
 
     fn check(&self, outcome: stage::Outcome, input: &Record) -> Outcome {
         let promised = self.plugin.manifest.gives.unwrap_or(input.kind());
         let read = |item: stage::Item| match lift(item.kind) {
-            kind if kind != promised => Err(format!("it gave a {kind} where it promised a {promised}")),
-            kind => Record::from_json(kind, &item.json).map_err(|error| format!("it gave a malformed {kind}: {error}")),
+            kind if kind != promised => {
+                Err(format!("it gave a {kind} where it promised a {promised}"))
+            }
+            kind => Record::from_json(kind, &item.json)
+                .map_err(|error| format!("it gave a malformed {kind}: {error}")),
         };
         match outcome {
             stage::Outcome::Keep if input.kind() == promised => Outcome::Keep,
-            stage::Outcome::Keep => Outcome::Fail(format!("it kept a {} where it promised a {promised}", input.kind())),
+            stage::Outcome::Keep => {
+                Outcome::Fail(format!("it kept a {} where it promised a {promised}", input.kind()))
+            }
             stage::Outcome::Emit(items) if items.is_empty() => Outcome::Reject("no_output".into()),
-            stage::Outcome::Emit(items) => items.into_iter().map(read).collect::<Result<_, _>>().map_or_else(|error| Outcome::Fail(clip(&error)), Outcome::Emit),
+            stage::Outcome::Emit(items) => items
+                .into_iter()
+                .map(read)
+                .collect::<Result<_, _>>()
+                .map_or_else(|error| Outcome::Fail(clip(&error)), Outcome::Emit),
             stage::Outcome::Reject(reason) => Outcome::Reject(clip(&reason)),
             stage::Outcome::Fail(message) => Outcome::Fail(clip(&message)),
         }
@@ -131,8 +180,11 @@ impl Instance {
 
 pub(crate) fn describe(prepared: &wit::PluginPre<State>) -> Result<stage::Manifest> {
     let mut store = State::store(prepared, None, Limits::default());
-    let manifest = prepared.instantiate(&mut store).and_then(|exports| exports.sangam_plugin_stage().call_describe(&mut store));
-    manifest.or_else(|trap| bail!("it failed to describe itself: {}", store.data_mut().explain(&trap)?))
+    let manifest = prepared
+        .instantiate(&mut store)
+        .and_then(|exports| exports.sangam_plugin_stage().call_describe(&mut store));
+    manifest
+        .or_else(|trap| bail!("it failed to describe itself: {}", store.data_mut().explain(&trap)?))
 }
 
 pub(crate) struct State {
@@ -149,9 +201,23 @@ pub(crate) struct State {
 }
 
 impl State {
-    fn store(prepared: &wit::PluginPre<Self>, grants: Option<(Arc<Manifest>, Arc<dyn Host>)>, limits: Limits) -> Store<Self> {
+    fn store(
+        prepared: &wit::PluginPre<Self>,
+        grants: Option<(Arc<Manifest>, Arc<dyn Host>)>,
+        limits: Limits,
+    ) -> Store<Self> {
         let deadline = Instant::now() + limits.time;
-        let state = Self { grants, limits, deadline, calls: 0, log_lines: 0, memory_used: 0, memory_at_start: 0, panic: None, host_error: None };
+        let state = Self {
+            grants,
+            limits,
+            deadline,
+            calls: 0,
+            log_lines: 0,
+            memory_used: 0,
+            memory_at_start: 0,
+            panic: None,
+            host_error: None,
+        };
         let mut store = Store::new(prepared.engine(), state);
         store.limiter(|state| state);
         store.set_hostcall_fuel(limits.output_bytes);
@@ -179,19 +245,36 @@ impl State {
         Ok(match (self.panic.take(), trap.downcast_ref::<Trap>()) {
             (Some(panic), _) => format!("it {}", panic.replace('\n', " ")),
             (_, Some(Trap::StackOverflow)) => "it overflowed its stack".to_owned(),
-            (_, Some(Trap::MemoryOutOfBounds)) => "it overflowed its stack or read outside its memory".to_owned(),
-            _ if cause.contains("fuel") => format!("its output is over the limit of {} MB", self.limits.output_bytes >> 20),
+            (_, Some(Trap::MemoryOutOfBounds)) => {
+                "it overflowed its stack or read outside its memory".to_owned()
+            }
+            _ if cause.contains("fuel") => {
+                format!("its output is over the limit of {} MB", self.limits.output_bytes >> 20)
+            }
             _ => clip(&cause),
         })
     }
 
-    fn granted<T>(&mut self, need: &str, capability: Capability, call: impl FnOnce(&dyn Host) -> Result<T>) -> wasmtime::Result<T> {
-        let declared = |(manifest, _): &&(Arc<Manifest>, _)| manifest.needs.iter().any(|own| own.name == need && own.capability == capability);
+    fn granted<T>(
+        &mut self,
+        need: &str,
+        capability: Capability,
+        call: impl FnOnce(&dyn Host) -> Result<T>,
+    ) -> wasmtime::Result<T> {
+        let declared = |(manifest, _): &&(Arc<Manifest>, _)| {
+            manifest.needs.iter().any(|own| own.name == need && own.capability == capability)
+        };
         let Some((_, host)) = self.grants.as_ref().filter(declared) else {
-            return Err(format_err!("it asked for the {capability} `{}`, which is not among its needs", clip(need)));
+            return Err(format_err!(
+                "it asked for the {capability} `{}`, which is not among its needs",
+                clip(need)
+            ));
         };
         self.calls += 1;
-        wasmtime::ensure!(self.calls <= CALLS_PER_CALL, "it called the host over {CALLS_PER_CALL} times");
+        wasmtime::ensure!(
+            self.calls <= CALLS_PER_CALL,
+            "it called the host over {CALLS_PER_CALL} times"
+        );
         let start = Instant::now();
         let answer = call(&**host);
         self.deadline += start.elapsed();
@@ -203,24 +286,41 @@ impl State {
 
     /// An answer that the plugin has no room for must not be built either.
     fn afford(&self, items: usize, bytes_each: usize) -> wasmtime::Result<()> {
-        wasmtime::ensure!(items.saturating_mul(bytes_each) <= self.limits.memory_bytes, "it asked the host for more than its memory holds");
+        wasmtime::ensure!(
+            items.saturating_mul(bytes_each) <= self.limits.memory_bytes,
+            "it asked the host for more than its memory holds"
+        );
         Ok(())
     }
 
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.memory_used = self.memory_used.saturating_add(bytes);
-        wasmtime::ensure!(self.memory_used <= self.limits.memory_bytes, "it needed more than its memory limit of {} MB", self.limits.memory_bytes >> 20);
+        wasmtime::ensure!(
+            self.memory_used <= self.limits.memory_bytes,
+            "it needed more than its memory limit of {} MB",
+            self.limits.memory_bytes >> 20
+        );
         Ok(true)
     }
 }
 
 /// One budget covers all the memories and tables of a component.
 impl ResourceLimiter for State {
-    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.grow(desired - current)
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.grow((desired - current).saturating_mul(size_of::<usize>()))
     }
 
@@ -231,9 +331,16 @@ impl ResourceLimiter for State {
 }
 
 impl host::Host for State {
-    fn classify(&mut self, need: String, texts: Vec<String>, top: u32) -> wasmtime::Result<Vec<Vec<host::Label>>> {
+    fn classify(
+        &mut self,
+        need: String,
+        texts: Vec<String>,
+        top: u32,
+    ) -> wasmtime::Result<Vec<Vec<host::Label>>> {
         self.afford(texts.len(), 64 * top.min(256) as usize)?;
-        let answers = self.granted(&need, Capability::Classifier, |host| host.classify(&need, &texts, top.min(256) as usize))?;
+        let answers = self.granted(&need, Capability::Classifier, |host| {
+            host.classify(&need, &texts, top.min(256) as usize)
+        })?;
         let label = |(name, probability)| host::Label { name, probability };
         Ok(answers.into_iter().map(|labels| labels.into_iter().map(label).collect()).collect())
     }
@@ -251,8 +358,15 @@ impl host::Host for State {
         self.granted(&need, Capability::Asset, |host| host.asset(&need))
     }
 
-    fn claim(&mut self, need: String, entries: Vec<(String, String)>) -> wasmtime::Result<Vec<String>> {
-        wasmtime::ensure!(entries.iter().all(|(_, value)| value.len() <= 4096), "a shared key's value is over 4096 bytes");
+    fn claim(
+        &mut self,
+        need: String,
+        entries: Vec<(String, String)>,
+    ) -> wasmtime::Result<Vec<String>> {
+        wasmtime::ensure!(
+            entries.iter().all(|(_, value)| value.len() <= 4096),
+            "a shared key's value is over 4096 bytes"
+        );
         self.afford(entries.len(), 4096)?;
         self.granted(&need, Capability::Keys, |host| host.claim(&need, &entries))
     }

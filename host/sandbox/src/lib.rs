@@ -46,9 +46,13 @@ impl Sandbox {
     pub fn new(cache_dir: &Path) -> Result<Self> {
         let mut config = Config::new();
         config.epoch_interruption(true);
-        match Cache::new(CacheConfig::new().with_directory(std::path::absolute(cache_dir)?).clone()) {
+        match Cache::new(CacheConfig::new().with_directory(std::path::absolute(cache_dir)?).clone())
+        {
             Ok(cache) => _ = config.cache(Some(cache)),
-            Err(error) => log::warn!("plugins will be compiled on every start, as {} can't be used: {error}", cache_dir.display()),
+            Err(error) => log::warn!(
+                "plugins will be compiled on every start, as {} can't be used: {error}",
+                cache_dir.display()
+            ),
         }
         let engine = Engine::new(&config)?;
         let weak = engine.weak();
@@ -62,27 +66,41 @@ impl Sandbox {
 
     pub fn load(&self, wasm: &[u8]) -> Result<Plugin> {
         ensure!(wasm.starts_with(b"\0asm"), "it is no WebAssembly file");
-        ensure!(wasm.get(6) == Some(&1), "it is a core module, not a component; build it with `sangam plugin build`");
+        ensure!(
+            wasm.get(6) == Some(&1),
+            "it is a core module, not a component; build it with `sangam plugin build`"
+        );
         let component = Component::new(&self.engine, wasm)?;
         self.check_interfaces(&component)?;
         let mut linker = Linker::new(&self.engine);
         wit::Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         let prepared = wit::PluginPre::new(linker.instantiate_pre(&component)?)?;
-        let manifest = Manifest::try_from(instance::describe(&prepared)?).context("its manifest is malformed")?;
+        let manifest = Manifest::try_from(instance::describe(&prepared)?)
+            .context("its manifest is malformed")?;
         Ok(Plugin { prepared, manifest: Arc::new(manifest) })
     }
 
     fn check_interfaces(&self, component: &Component) -> Result<()> {
         let component = component.component_type();
         let stage = format!("{PACKAGE}/stage@");
-        let version = component.exports(&self.engine).find_map(|(name, _)| name.strip_prefix(&stage));
-        let version = version.ok_or_else(|| anyhow!("it is no Sangam plugin: it does not export {PACKAGE}/stage"))?;
+        let version =
+            component.exports(&self.engine).find_map(|(name, _)| name.strip_prefix(&stage));
+        let version = version
+            .ok_or_else(|| anyhow!("it is no Sangam plugin: it does not export {PACKAGE}/stage"))?;
         ensure!(
             version.starts_with(&format!("{VERSION}.")),
             "it was built for {PACKAGE}@{version}, and this Sangam runs {PACKAGE}@{VERSION}; build it again with this Sangam's SDK"
         );
-        let foreign: Vec<&str> = component.imports(&self.engine).map(|(name, _)| name).filter(|name| !name.starts_with(PACKAGE)).collect();
-        ensure!(foreign.is_empty(), "it imports {}, but a plugin has no files, network or clock", foreign.join(", "));
+        let foreign: Vec<&str> = component
+            .imports(&self.engine)
+            .map(|(name, _)| name)
+            .filter(|name| !name.starts_with(PACKAGE))
+            .collect();
+        ensure!(
+            foreign.is_empty(),
+            "it imports {}, but a plugin has no files, network or clock",
+            foreign.join(", ")
+        );
         Ok(())
     }
 }

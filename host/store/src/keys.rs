@@ -19,9 +19,15 @@ impl Store {
             firsts.entry(*id).or_insert(value);
         }
         self.backend.create(KEYS, &Schema::default())?;
-        self.backend.upsert(KEYS, firsts.iter().map(|(id, value)| wrap(*id, "key", value)).collect::<Result<_>>()?, Mode::New)?;
+        self.backend.upsert(
+            KEYS,
+            firsts.iter().map(|(id, value)| wrap(*id, "key", value)).collect::<Result<_>>()?,
+            Mode::New,
+        )?;
         let points = self.backend.get(KEYS, &Vec::from_iter(firsts.into_keys()), false)?;
         let points: HashMap<Id, _> = points.iter().map(|point| (point.id, point)).collect();
-        ids.iter().map(|id| unwrap(points.get(id).context("a key vanished from the store")?)).collect()
+        ids.iter()
+            .map(|id| unwrap(points.get(id).context("a key vanished from the store")?))
+            .collect()
     }
 }

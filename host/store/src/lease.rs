@@ -21,7 +21,12 @@ pub struct Lease<'a> {
 
 /// Runs `work` while no other host does.
 pub fn exclusively<T>(backend: &dyn Write, work: impl FnOnce(&Lease) -> Result<T>) -> Result<T> {
-    let owner = Id::of([format!("{:?} {} {:?}", SystemTime::now(), std::process::id(), thread::current().id())]);
+    let owner = Id::of([format!(
+        "{:?} {} {:?}",
+        SystemTime::now(),
+        std::process::id(),
+        thread::current().id()
+    )]);
     let lease = Lease { backend, owner: owner.to_string() };
     if !backend.is_shared() {
         return work(&lease);
@@ -63,6 +68,10 @@ impl Lease<'_> {
         allowed.extend(take_over.then(|| Condition::Below("expires".into(), now.as_secs_f64())));
         let point = open_point(id, Vec::new(), &json!({"owner": self.owner, "expires": expires}))?;
         self.backend.upsert(META, vec![point], Mode::NewOr(Filter(vec![allowed])))?;
-        Ok(self.backend.get(META, &[id], false)?.iter().any(|point| point.payload["owner"] == *self.owner))
+        Ok(self
+            .backend
+            .get(META, &[id], false)?
+            .iter()
+            .any(|point| point.payload["owner"] == *self.owner))
     }
 }

@@ -63,7 +63,10 @@ impl Reader {
     pub fn open(location: &Location) -> Result<Self> {
         let backend: Arc<dyn Read> = match location {
             Location::Folder(dir) => {
-                ensure!(dir.join(backend::embedded::LOCK_FILE).exists(), "there is no store at {location}; `sangam mine` makes one, and --store names another");
+                ensure!(
+                    dir.join(backend::embedded::LOCK_FILE).exists(),
+                    "there is no store at {location}; `sangam mine` makes one, and --store names another"
+                );
                 Arc::new(relay::Reader::new(dir))
             }
             Location::Server { address, prefix } => Arc::new(Server::connect(address, prefix)?),
@@ -74,7 +77,9 @@ impl Reader {
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
-        let manifest: serde_json::Value = self.note("manifest")?.with_context(|| format!("there is no store at {} yet", self.location))?;
+        let manifest: serde_json::Value = self
+            .note("manifest")?
+            .with_context(|| format!("there is no store at {} yet", self.location))?;
         ensure!(
             manifest["format"] == FORMAT_VERSION,
             "the store at {} has format {}, and this Sangam reads format {FORMAT_VERSION}; use a newer Sangam",
@@ -90,7 +95,13 @@ impl Reader {
     }
 
     /// Calls `each` with every payload that matches, until it returns false.
-    fn scan<T: DeserializeOwned>(&self, collection: &str, filter: &Filter, page: usize, mut each: impl FnMut(Id, T) -> Result<bool>) -> Result<()> {
+    fn scan<T: DeserializeOwned>(
+        &self,
+        collection: &str,
+        filter: &Filter,
+        page: usize,
+        mut each: impl FnMut(Id, T) -> Result<bool>,
+    ) -> Result<()> {
         let mut from = None;
         loop {
             let (points, next) = self.backend.scroll(collection, filter, from, page)?;
@@ -112,14 +123,18 @@ impl Store {
     pub fn open(location: &Location) -> Result<Self> {
         let (backend, holder): (Arc<dyn Write>, _) = match location {
             Location::Folder(dir) => {
-                let holder = hold(dir).with_context(|| format!("opening the store at {location}"))?;
+                let holder =
+                    hold(dir).with_context(|| format!("opening the store at {location}"))?;
                 (holder.embedded.clone(), Some(holder))
             }
-            Location::Server { address, prefix } => (Arc::new(Server::connect(address, prefix)?), None),
+            Location::Server { address, prefix } => {
+                (Arc::new(Server::connect(address, prefix)?), None)
+            }
         };
         backend.create(META, &Schema::default())?;
         let id = Id::of([format!("store {:?} {}", SystemTime::now(), std::process::id())]);
-        let manifest = Manifest { format: FORMAT_VERSION, id, encoder: None, directions: Vec::new() };
+        let manifest =
+            Manifest { format: FORMAT_VERSION, id, encoder: None, directions: Vec::new() };
         backend.upsert(META, vec![wrap(note_id("manifest"), "note", &manifest)?], Mode::New)?;
         backend.flush()?;
         let reader = Reader { backend: backend.clone(), location: location.clone() };
@@ -154,7 +169,9 @@ fn hold(dir: &std::path::Path) -> Result<Holder> {
         }
         std::thread::sleep(Duration::from_millis(50));
     }
-    bail!("another process has it open. A folder takes one writer at a time; several need a Qdrant server")
+    bail!(
+        "another process has it open. A folder takes one writer at a time; several need a Qdrant server"
+    )
 }
 
 fn note_id(name: &str) -> Id {
@@ -163,13 +180,17 @@ fn note_id(name: &str) -> Id {
 
 /// A point whose payload holds `value` as JSON text, which Qdrant stores without taking it apart.
 fn wrap(id: Id, kind: &str, value: &impl Serialize) -> Result<Point> {
-    let payload = Meta::from_iter([("type".into(), kind.into()), ("json".into(), serde_json::to_string(value)?.into())]);
+    let payload = Meta::from_iter([
+        ("type".into(), kind.into()),
+        ("json".into(), serde_json::to_string(value)?.into()),
+    ]);
     Ok(Point { id, vector: Vec::new(), payload })
 }
 
 fn unwrap<T: DeserializeOwned>(point: &Point) -> Result<T> {
     let json = point.payload.get("json").and_then(|json| json.as_str()).unwrap_or_default();
-    serde_json::from_str(json).with_context(|| format!("the store is damaged: point {} can't be read", point.id))
+    serde_json::from_str(json)
+        .with_context(|| format!("the store is damaged: point {} can't be read", point.id))
 }
 
 /// A point whose payload is `value`'s own fields, for other clients to read and filter.

@@ -10,19 +10,32 @@ use anyhow::{Result, bail, ensure};
 pub enum Location {
     Folder(PathBuf),
     /// From `http://HOST:PORT/NAME`. The name prefixes the collections, so a server holds many stores.
-    Server { address: String, prefix: String },
+    Server {
+        address: String,
+        prefix: String,
+    },
 }
 
 impl FromStr for Location {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let Some((scheme, rest)) = text.split_once("://") else { return Ok(Self::Folder(text.into())) };
+        let Some((scheme, rest)) = text.split_once("://") else {
+            return Ok(Self::Folder(text.into()));
+        };
         if !["http", "https"].contains(&scheme) {
-            bail!("a store is a folder or a Qdrant server's http:// or https:// URL, not {scheme}://");
+            bail!(
+                "a store is a folder or a Qdrant server's http:// or https:// URL, not {scheme}://"
+            );
         }
-        ensure!(!rest.contains(['@', '?']), "a store's URL takes no credentials or query; put the key in QDRANT_API_KEY");
-        let (host, name) = rest.trim_end_matches('/').split_once('/').unwrap_or((rest.trim_end_matches('/'), "sangam"));
+        ensure!(
+            !rest.contains(['@', '?']),
+            "a store's URL takes no credentials or query; put the key in QDRANT_API_KEY"
+        );
+        let (host, name) = rest
+            .trim_end_matches('/')
+            .split_once('/')
+            .unwrap_or((rest.trim_end_matches('/'), "sangam"));
         ensure!(
             name.chars().all(|char| char.is_ascii_alphanumeric() || "-_".contains(char)),
             "the store's name {name:?} may have letters, digits, - and _ only"

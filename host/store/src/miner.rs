@@ -46,7 +46,10 @@ impl EncoderId {
         ensure!(
             self.fingerprint == other.fingerprint,
             "the store holds vectors of {} ({}), which can't be compared with those of {} ({}); use that model or another store",
-            self.name, &self.fingerprint[..8], other.name, &other.fingerprint[..8]
+            self.name,
+            &self.fingerprint[..8],
+            other.name,
+            &other.fingerprint[..8]
         );
         Ok(())
     }
@@ -63,7 +66,10 @@ impl Miner {
             store.backend.create(PAIRS, &pairs::schema(encoder.dimensions))?;
             for new in directions {
                 for lang in [new.src, new.tgt] {
-                    store.backend.create(&vectors(lang), &Schema { dimensions: Some(encoder.dimensions), ..Schema::default() })?;
+                    store.backend.create(
+                        &vectors(lang),
+                        &Schema { dimensions: Some(encoder.dimensions), ..Schema::default() },
+                    )?;
                 }
                 if !manifest.directions.iter().any(|old| old.has(new.src) && old.has(new.tgt)) {
                     manifest.directions.push(*new);
@@ -75,20 +81,32 @@ impl Miner {
     }
 
     /// Stores a vector for each sentence of `pages` that has none. Call it before [`Self::add`].
-    pub fn embed(&self, pages: &[NewPage], embed: impl FnOnce(&[&str]) -> Result<Vec<Vec<f32>>>) -> Result<()> {
+    pub fn embed(
+        &self,
+        pages: &[NewPage],
+        embed: impl FnOnce(&[&str]) -> Result<Vec<Vec<f32>>>,
+    ) -> Result<()> {
         let mut missing = BTreeMap::<Lang, BTreeMap<Id, &str>>::new();
         for (id, lang, text) in pages.iter().flat_map(NewPage::sentences) {
             missing.entry(lang).or_default().insert(id, text);
         }
         for (lang, texts) in &mut missing {
-            for point in self.store.backend.get(&vectors(*lang), &Vec::from_iter(texts.keys().copied()), false)? {
+            for point in self.store.backend.get(
+                &vectors(*lang),
+                &Vec::from_iter(texts.keys().copied()),
+                false,
+            )? {
                 texts.remove(&point.id);
             }
         }
         let texts: Vec<&str> = missing.values().flat_map(|texts| texts.values().copied()).collect();
         let mut embedded = embed(&texts)?.into_iter();
         for (lang, texts) in missing {
-            let points = texts.keys().zip(&mut embedded).map(|(id, vector)| Point { id: *id, vector, payload: Meta::new() });
+            let points = texts.keys().zip(&mut embedded).map(|(id, vector)| Point {
+                id: *id,
+                vector,
+                payload: Meta::new(),
+            });
             self.store.backend.upsert(&vectors(lang), points.collect(), Mode::New)?;
         }
         Ok(())
@@ -96,7 +114,11 @@ impl Miner {
 
     /// Mines `pages`, durably. `announce` gets each revision at least once, in order.
     /// Returns the language of each sentence that was new to the store.
-    pub fn add(&self, pages: Vec<NewPage>, announce: &mut dyn FnMut(&Revision) -> Result<()>) -> Result<Vec<Lang>> {
+    pub fn add(
+        &self,
+        pages: Vec<NewPage>,
+        announce: &mut dyn FnMut(&Revision) -> Result<()>,
+    ) -> Result<Vec<Lang>> {
         let backend = &*self.store.backend;
         exclusively(backend, |lease| {
             if let Some(unsent) = self.state(&[outbox_id()])?.values().next() {
@@ -104,13 +126,21 @@ impl Miner {
             }
             let changes = sangam_mining::add(self, &self.store.manifest()?.directions, pages)?;
             let mut revision = Revision { pairs: changes.pairs, withdrawn: changes.withdrawn };
-            revision.pairs.iter_mut().for_each(|found| found.pair.models = vec![self.encoder.name.clone()]);
+            revision
+                .pairs
+                .iter_mut()
+                .for_each(|found| found.pair.models = vec![self.encoder.name.clone()]);
             let revised = !revision.pairs.is_empty() || !revision.withdrawn.is_empty();
 
-            let points = changes.sentences.iter().map(|(id, sentence)| wrap(*id, "sentence", sentence));
-            let points = points.chain(changes.pages.iter().map(|(id, page)| wrap(*id, "page", page)));
-            let points = points.chain(changes.links.iter().map(|(id, link)| wrap(*id, "link", link)));
-            let points = points.chain(revised.then(|| wrap(outbox_id(), "outbox", &revision))).collect::<Result<_>>()?;
+            let points =
+                changes.sentences.iter().map(|(id, sentence)| wrap(*id, "sentence", sentence));
+            let points =
+                points.chain(changes.pages.iter().map(|(id, page)| wrap(*id, "page", page)));
+            let points =
+                points.chain(changes.links.iter().map(|(id, link)| wrap(*id, "link", link)));
+            let points = points
+                .chain(revised.then(|| wrap(outbox_id(), "outbox", &revision)))
+                .collect::<Result<_>>()?;
             // The vectors must not be outlived by the state that refers to them.
             backend.flush()?;
             lease.confirm()?;
@@ -123,18 +153,25 @@ impl Miner {
         })
     }
 
-    fn deliver(&self, revision: &Revision, announce: &mut dyn FnMut(&Revision) -> Result<()>) -> Result<()> {
+    fn deliver(
+        &self,
+        revision: &Revision,
+        announce: &mut dyn FnMut(&Revision) -> Result<()>,
+    ) -> Result<()> {
         let backend = &*self.store.backend;
         backend.delete(PAIRS, &revision.withdrawn)?;
         for pairs in revision.pairs.chunks(1000) {
             let sentences = || pairs.iter().flat_map(|found| &found.sentences);
             let mut known = HashMap::new();
             for lang in sentences().map(|(lang, _)| *lang).collect::<BTreeSet<_>>() {
-                let ids: BTreeSet<Id> = sentences().filter(|(own, _)| *own == lang).map(|(_, id)| *id).collect();
+                let ids: BTreeSet<Id> =
+                    sentences().filter(|(own, _)| *own == lang).map(|(_, id)| *id).collect();
                 known.extend(self.vectors(lang, &Vec::from_iter(ids))?);
             }
             let point = |found: &Found| {
-                let vector = midway(found.sentences.iter().filter_map(|(_, id)| known.get(id).map(Vec::as_slice)));
+                let vector = midway(
+                    found.sentences.iter().filter_map(|(_, id)| known.get(id).map(Vec::as_slice)),
+                );
                 open_point(found.id, vector, &found.pair)
             };
             backend.upsert(PAIRS, pairs.iter().map(point).collect::<Result<_>>()?, Mode::Always)?;
@@ -145,7 +182,12 @@ impl Miner {
     }
 
     fn state<T: DeserializeOwned>(&self, ids: &[Id]) -> Result<HashMap<Id, T>> {
-        self.store.backend.get(STATE, ids, false)?.iter().map(|point| Ok((point.id, unwrap(point)?))).collect()
+        self.store
+            .backend
+            .get(STATE, ids, false)?
+            .iter()
+            .map(|point| Ok((point.id, unwrap(point)?)))
+            .collect()
     }
 }
 
@@ -163,7 +205,13 @@ impl Pool for Miner {
     }
 
     fn vectors(&self, lang: Lang, ids: &[Id]) -> Result<HashMap<Id, Vec<f32>>> {
-        Ok(self.store.backend.get(&vectors(lang), ids, true)?.into_iter().map(|point| (point.id, point.vector)).collect())
+        Ok(self
+            .store
+            .backend
+            .get(&vectors(lang), ids, true)?
+            .into_iter()
+            .map(|point| (point.id, point.vector))
+            .collect())
     }
 
     fn search(&self, lang: Lang, queries: &[&[f32]], limit: usize) -> Result<Vec<Vec<(Id, f32)>>> {

@@ -13,6 +13,8 @@ const REJECTS: &str = "rejects";
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Reject {
     pub pipeline: String,
+    /// When it was set aside, in microseconds since 1970.
+    pub at: i64,
     /// The source, stage or sink that set it aside.
     pub stage: String,
     /// A code to count by.
@@ -37,9 +39,17 @@ impl Reject {
 
 impl Reader {
     /// Calls `each` with the rejects of this stage and reason, if given, until it returns false.
-    pub fn rejects(&self, stage: Option<&str>, reason: Option<&str>, mut each: impl FnMut(Reject) -> Result<bool>) -> Result<()> {
-        let only = |(key, value): (&str, Option<&str>)| Some(vec![Condition::OneOf(key.into(), vec![value?.into()])]);
-        let filter = Filter([("stage", stage), ("reason", reason)].into_iter().filter_map(only).collect());
+    pub fn rejects(
+        &self,
+        stage: Option<&str>,
+        reason: Option<&str>,
+        mut each: impl FnMut(Reject) -> Result<bool>,
+    ) -> Result<()> {
+        let only = |(key, value): (&str, Option<&str>)| {
+            Some(vec![Condition::OneOf(key.into(), vec![value?.into()])])
+        };
+        let filter =
+            Filter([("stage", stage), ("reason", reason)].into_iter().filter_map(only).collect());
         self.scan(REJECTS, &filter, 200, |_, reject| each(reject))
     }
 }
@@ -49,12 +59,19 @@ impl Store {
         if rejects.is_empty() {
             return Ok(());
         }
-        self.backend.create(REJECTS, &Schema { keywords: &["stage", "reason"], ..Schema::default() })?;
+        self.backend
+            .create(REJECTS, &Schema { keywords: &["stage", "reason"], ..Schema::default() })?;
         let points = rejects.iter().map(|reject| open_point(reject.id(), Vec::new(), reject));
         self.backend.upsert(REJECTS, points.collect::<Result<_>>()?, Mode::Always)
     }
 
-    pub fn remove_rejects(&self, ids: &[Id]) -> Result<()> {
-        self.backend.delete(REJECTS, ids)
+    /// Removes those of `ids` that were set aside before the time `before`.
+    pub fn remove_rejects(&self, ids: &[Id], before: i64) -> Result<()> {
+        let stored = self.backend.get(REJECTS, ids, false)?;
+        let old = stored
+            .iter()
+            .filter(|point| point.payload["at"].as_i64().is_some_and(|at| at < before));
+        self.backend.delete(REJECTS, &old.map(|point| point.id).collect::<Vec<_>>())?;
+        self.backend.flush()
     }
 }

@@ -54,12 +54,14 @@ enum Gap {
 impl Writer {
     fn leaves_out(&self, element: &Element) -> bool {
         match element.name() {
-            "head" | "script" | "style" | "noscript" | "template" | "iframe" | "noembed" | "noframes"
-            | "title" | "textarea" | "nav" | "annotation" | "annotation-xml" => true,
+            "head" | "script" | "style" | "noscript" | "template" | "iframe" | "noembed"
+            | "noframes" | "title" | "textarea" | "nav" | "annotation" | "annotation-xml" => true,
             // Ruby readings repeat the word that they stand over.
             "rt" | "rp" => true,
             "footer" => self.content == 0,
-            name => is_block(name) && matches!(element.attr("role"), Some("navigation" | "contentinfo")),
+            name => {
+                is_block(name) && matches!(element.attr("role"), Some("navigation" | "contentinfo"))
+            }
         }
     }
 
@@ -88,7 +90,9 @@ impl Writer {
                 '\n' if self.preformatted > 0 => self.gap = Gap::Line,
                 // Soft hyphens and byte-order marks are layout. Joiners are spelling, and stay.
                 '\u{ad}' | '\u{feff}' => {}
-                _ if char.is_whitespace() || char.is_control() => self.gap = self.gap.max(Gap::Space),
+                _ if char.is_whitespace() || char.is_control() => {
+                    self.gap = self.gap.max(Gap::Space)
+                }
                 _ => {
                     match std::mem::take(&mut self.gap) {
                         _ if self.out.is_empty() => {}
@@ -136,7 +140,10 @@ mod tests {
              <a role=navigation>here</a>.</p>",
             &["Choose File - Open, then press OK here."],
         );
-        check("<p><span hidden>Command</span><span hidden>Ctrl</span>+F3</p>", &["Command Ctrl +F3"]);
+        check(
+            "<p><span hidden>Command</span><span hidden>Ctrl</span>+F3</p>",
+            &["Command Ctrl +F3"],
+        );
     }
 
     #[test]

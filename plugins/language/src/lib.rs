@@ -60,15 +60,23 @@ impl Identifier {
     /// `given` is trusted unless the text plainly disagrees.
     pub fn identify(&self, segments: &[&str], given: Option<Lang>) -> Labelled {
         let writings: Vec<_> = segments.iter().map(|segment| Writing::of(segment)).collect();
-        let written = || writings.iter().enumerate().filter_map(|(i, writing)| Some((i, writing.as_ref()?)));
-        let texts: Vec<String> = written().map(|(i, writing)| writing.letters(segments[i])).collect();
+        let written =
+            || writings.iter().enumerate().filter_map(|(i, writing)| Some((i, writing.as_ref()?)));
+        let texts: Vec<String> =
+            written().map(|(i, writing)| writing.letters(segments[i])).collect();
         let answers = host::classify(NEED.name, &texts, TOP_LABELS);
 
         let mut by_script: BTreeMap<&str, Vec<Evidence>> = BTreeMap::new();
         for ((segment, writing), labels) in written().zip(answers) {
-            let labels = labels.iter().filter_map(|label| Some((*self.known.get(&label.name)?, label.probability)));
+            let labels = labels
+                .iter()
+                .filter_map(|label| Some((*self.known.get(&label.name)?, label.probability)));
             let labels = labels.filter(|(lang, _)| script::writes(*lang, writing.script)).collect();
-            by_script.entry(writing.script).or_default().push(Evidence { segment, words: writing.words, labels });
+            by_script.entry(writing.script).or_default().push(Evidence {
+                segment,
+                words: writing.words,
+                labels,
+            });
         }
         let mut labelled = vec![None; segments.len()];
         for (script, evidence) in &by_script {
@@ -81,7 +89,8 @@ impl Identifier {
 
     /// Fits the mixture of one script's languages by EM, and gives each segment its likeliest.
     fn fit(&self, script: &str, evidence: &[Evidence], given: Option<Lang>) -> Vec<Lang> {
-        let named = evidence.iter().flat_map(|evidence| evidence.labels.iter().map(|(lang, _)| *lang));
+        let named =
+            evidence.iter().flat_map(|evidence| evidence.labels.iter().map(|(lang, _)| *lang));
         let mut langs: Vec<Lang> = named.chain(self.wanted.iter().copied()).chain(given).collect();
         langs.retain(|lang| script::writes(*lang, script));
         if langs.is_empty() {
@@ -93,14 +102,22 @@ impl Identifier {
         langs.sort_unstable();
         langs.dedup();
 
-        let likelihoods: Vec<_> = evidence.iter().map(|evidence| self.likelihoods(evidence, &langs, given)).collect();
+        let likelihoods: Vec<_> =
+            evidence.iter().map(|evidence| self.likelihoods(evidence, &langs, given)).collect();
         let mut presence = vec![1.0; langs.len()];
         for _ in 0..ROUNDS {
             let mut next = vec![UNSEEN_WORDS; langs.len()];
             for (evidence, likelihood) in evidence.iter().zip(&likelihoods) {
-                let joint = || likelihood.iter().zip(&presence).map(|(likelihood, presence)| likelihood * presence);
+                let joint = || {
+                    likelihood
+                        .iter()
+                        .zip(&presence)
+                        .map(|(likelihood, presence)| likelihood * presence)
+                };
                 let total: f32 = joint().sum();
-                next.iter_mut().zip(joint()).for_each(|(next, joint)| *next += evidence.words * joint / total);
+                next.iter_mut()
+                    .zip(joint())
+                    .for_each(|(next, joint)| *next += evidence.words * joint / total);
             }
             presence = next;
         }
@@ -114,14 +131,17 @@ impl Identifier {
     /// Prior times likelihood, for each of `langs`.
     fn likelihoods(&self, evidence: &Evidence, langs: &[Lang], given: Option<Lang>) -> Vec<f32> {
         let sureness = (evidence.words / SURE_WORDS).sqrt().min(1.0);
-        let probability = |lang: Lang| evidence.labels.iter().find(|(label, _)| *label == lang).map(|(_, p)| *p);
+        let probability =
+            |lang: Lang| evidence.labels.iter().find(|(label, _)| *label == lang).map(|(_, p)| *p);
         let weigh = |&lang: &Lang| {
             let probability = match probability(lang) {
                 Some(probability) => probability,
                 // The classifier can't speak against a language that it never saw, except by
                 // finding English or another wanted language.
                 None if given == Some(lang) && !self.known.values().any(|known| *known == lang) => {
-                    let rivals = evidence.labels.iter().filter(|(label, _)| *label == Lang::ENGLISH || self.wanted.contains(label));
+                    let rivals = evidence.labels.iter().filter(|(label, _)| {
+                        *label == Lang::ENGLISH || self.wanted.contains(label)
+                    });
                     (1.0 - rivals.map(|(_, p)| p).sum::<f32>()).max(LEAST_PROBABILITY)
                 }
                 None => LEAST_PROBABILITY,
@@ -137,10 +157,18 @@ impl Identifier {
         }
         let frequency = match lang {
             Lang::ENGLISH => ENGLISH_ODDS,
-            _ if COMMON.contains(lang.code()) && (lang.code(), lang.script()) != ("arb", "Latn") => COMMON_ODDS,
+            _ if COMMON.contains(lang.code())
+                && (lang.code(), lang.script()) != ("arb", "Latn") =>
+            {
+                COMMON_ODDS
+            }
             _ => 1.0,
         };
-        if self.wanted.contains(&lang) { frequency.max(COMMON_ODDS) * WANTED_ODDS } else { frequency }
+        if self.wanted.contains(&lang) {
+            frequency.max(COMMON_ODDS) * WANTED_ODDS
+        } else {
+            frequency
+        }
     }
 }
 

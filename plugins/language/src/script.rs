@@ -26,7 +26,9 @@ impl Writing {
             };
             let words = match script {
                 Script::Han => 0.6,
-                Script::Thai | Script::Lao | Script::Khmer | Script::Myanmar | Script::Tibetan => 0.2,
+                Script::Thai | Script::Lao | Script::Khmer | Script::Myanmar | Script::Tibetan => {
+                    0.2
+                }
                 _ if in_word == Some(script) => continue,
                 _ => 1.0,
             };
@@ -49,7 +51,8 @@ impl Writing {
     /// The start of `text` without the letters of other scripts, which would mislead a classifier.
     pub(crate) fn letters(&self, text: &str) -> String {
         const ENOUGH_CHARS: usize = 600;
-        let own = |char: &char| script_of(*char).is_none_or(|script| script.short_name() == self.script);
+        let own =
+            |char: &char| script_of(*char).is_none_or(|script| script.short_name() == self.script);
         text.chars().filter(own).take(ENOUGH_CHARS).collect()
     }
 }

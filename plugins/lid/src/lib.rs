@@ -34,13 +34,17 @@ impl Plugin for Lid {
             return Ok(Outcome::reject("no_language"));
         };
         let total: f32 = parts.iter().map(|(_, words)| words).sum();
-        let counts = |lang: Lang, words: f32| lang == main || words >= PART_WORDS.min(PART_SHARE * total);
-        let wanted = |&(lang, words): &(Lang, f32)| self.langs.contains(&lang) && counts(lang, words);
+        let counts =
+            |lang: Lang, words: f32| lang == main || words >= PART_WORDS.min(PART_SHARE * total);
+        let wanted =
+            |&(lang, words): &(Lang, f32)| self.langs.contains(&lang) && counts(lang, words);
         if !self.langs.is_empty() && !parts.iter().any(wanted) {
             return Ok(Outcome::reject(format!("other_language: {main}")));
         }
         // A partly translated page stays what its crawler called it.
-        let given = document.origin.lang.filter(|given| parts.iter().any(|&(lang, words)| lang == *given && counts(lang, words)));
+        let given = document.origin.lang.filter(|given| {
+            parts.iter().any(|&(lang, words)| lang == *given && counts(lang, words))
+        });
         document.origin.lang = given.or(Some(main));
         Ok(Outcome::emit(document))
     }

@@ -63,10 +63,14 @@ fn is_brahmic(char: char) -> bool {
 }
 
 static LISTED: LazyLock<HashMap<&str, Abbreviation>> = LazyLock::new(|| {
-    [(LEADING, Abbreviation::Leading), (BEFORE_NUMBER, Abbreviation::BeforeNumber), (TRAILING, Abbreviation::Trailing)]
-        .into_iter()
-        .flat_map(|(words, class)| words.split(' ').map(move |word| (word, class)))
-        .collect()
+    [
+        (LEADING, Abbreviation::Leading),
+        (BEFORE_NUMBER, Abbreviation::BeforeNumber),
+        (TRAILING, Abbreviation::Trailing),
+    ]
+    .into_iter()
+    .flat_map(|(words, class)| words.split(' ').map(move |word| (word, class)))
+    .collect()
 });
 
 // The lists serve all languages at once, since pages mix them: a word belongs here only if it
@@ -94,6 +98,6 @@ const STARTERS: &str = "The This That These Those There It He She They We You I 
     When While What Why How A An As For So His Her Their Our Then To \
     Der Die Das Ein Eine Er Sie Es Wir Ich Im Aber Und Wenn Le La Les Il Elle Ils Nous Ce Mais El Los Las Pero En";
 const WRITES_ORDINALS_WITH_A_STOP: &[&str] = &[
-    "bos", "ces", "dan", "deu", "est", "eus", "fao", "fin", "hrv", "hun", "isl", "ltz", "lvs", "nno", "nob",
-    "pol", "slk", "slv", "srp", "tur",
+    "bos", "ces", "dan", "deu", "est", "eus", "fao", "fin", "hrv", "hun", "isl", "ltz", "lvs",
+    "nno", "nob", "pol", "slk", "slv", "srp", "tur",
 ];

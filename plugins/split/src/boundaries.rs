@@ -22,7 +22,8 @@ pub fn sentences(text: &str, lang: Option<Lang>) -> Vec<&str> {
 }
 
 fn first_end(line: &str, code: &str) -> usize {
-    let is_stop = |char| is_stop(char) || (char == ';' && code == "ell") || (char == ':' && code == "hye");
+    let is_stop =
+        |char| is_stop(char) || (char == ';' && code == "ell") || (char == ':' && code == "hye");
     let mut from = 0;
     let mut has_letters = false;
     while let Some(offset) = line[from..].find(is_stop) {
@@ -34,7 +35,9 @@ fn first_end(line: &str, code: &str) -> usize {
         let after = skip_closers(stops, after_stops);
         from = line.len() - after.len();
         let closed = after.len() < after_stops.len();
-        if has_letters && (Candidate { before: &line[..start], stops, closed, after }).ends_sentence(code) {
+        if has_letters
+            && (Candidate { before: &line[..start], stops, closed, after }).ends_sentence(code)
+        {
             return from;
         }
     }
@@ -52,7 +55,8 @@ struct Candidate<'a> {
 impl Candidate<'_> {
     fn ends_sentence(&self, code: &str) -> bool {
         let spaced = self.after.starts_with(char::is_whitespace);
-        let next = self.after.trim_start_matches(|char: char| char.is_whitespace() || is_opener(char));
+        let next =
+            self.after.trim_start_matches(|char: char| char.is_whitespace() || is_opener(char));
         let Some(first) = next.chars().next() else { return false };
         if is_stop(first) || matches!(first, ',' | ';' | ':' | '，' | '、' | '،' | ')') {
             return false;
@@ -73,7 +77,9 @@ impl Candidate<'_> {
         if self.stops != "." {
             let trails_off = self.stops.ends_with(['.', '…']);
             // Without capitals, `"Why?" he asked` looks like two sentences.
-            return first.is_uppercase() || !(trails_off || self.closed) || self.after.trim_start().starts_with(is_opener);
+            return first.is_uppercase()
+                || !(trails_off || self.closed)
+                || self.after.trim_start().starts_with(is_opener);
         }
         if self.closed {
             return true;
@@ -87,9 +93,11 @@ impl Candidate<'_> {
     }
 
     fn word(&self) -> &str {
-        let is_edge = |char: char| char.is_whitespace() || is_opener(char) || matches!(char, '/' | ',' | ':');
+        let is_edge =
+            |char: char| char.is_whitespace() || is_opener(char) || matches!(char, '/' | ',' | ':');
         // Long enough for any abbreviation, and keeps a line without spaces linear.
-        let tail = &self.before[self.before.floor_char_boundary(self.before.len().saturating_sub(60))..];
+        let tail =
+            &self.before[self.before.floor_char_boundary(self.before.len().saturating_sub(60))..];
         tail.rsplit(is_edge).next().unwrap_or_default()
     }
 }
@@ -99,7 +107,8 @@ impl Candidate<'_> {
 fn ends_plainly(word: &str, next: &str) -> bool {
     let uncased = |char: char| char.is_alphabetic() && !char.is_lowercase() && !char.is_uppercase();
     let next = next.split(char::is_whitespace).next().unwrap_or_default();
-    word.ends_with(uncased) || (word.len() > 6 && !word.contains('.') && next.contains(char::is_uppercase))
+    word.ends_with(uncased)
+        || (word.len() > 6 && !word.contains('.') && next.contains(char::is_uppercase))
 }
 
 fn skip_closers<'a>(stops: &str, text: &'a str) -> &'a str {
@@ -109,13 +118,17 @@ fn skip_closers<'a>(stops: &str, text: &'a str) -> &'a str {
     let mut rest = text.trim_start_matches(closes);
     // French sets its closing quote off with a space; a stray quote may stand so anywhere.
     if let Some(after) = rest.trim_start().strip_prefix(['»', '”', '"', '’'])
-        && after.chars().next().is_none_or(|char| char.is_whitespace() || char.is_ascii_punctuation())
+        && after
+            .chars()
+            .next()
+            .is_none_or(|char| char.is_whitespace() || char.is_ascii_punctuation())
     {
         rest = after;
     }
     // Footnote marks: "was born.[12] He ..."
     while let Some(inside) = rest.strip_prefix('[')
-        && let Some(after) = inside.trim_start_matches(|char: char| char.is_ascii_digit()).strip_prefix(']')
+        && let Some(after) =
+            inside.trim_start_matches(|char: char| char.is_ascii_digit()).strip_prefix(']')
     {
         rest = after;
     }
@@ -160,7 +173,10 @@ mod tests {
 
     #[test]
     fn abbreviations_amounts_and_initials_do_not_end_a_sentence() {
-        check("en", "Dr. Rao paid Rs. 2,45,000 to J. K. Mehta in the U.S. last year.| He said no.| Why?");
+        check(
+            "en",
+            "Dr. Rao paid Rs. 2,45,000 to J. K. Mehta in the U.S. last year.| He said no.| Why?",
+        );
         check("en", "See No. 5, e.g. Fig. 2.| They moved to the U.S.| The rest stayed.");
         check("hi", "डॉ. ए. पी. जे. कलाम ने रु. 500 दिए.| वे खुश थे।| ठीक है");
         check("ta", "மு. க. ஸ்டாலின் பேசினார்.| மழை பெய்தது.");
@@ -170,7 +186,10 @@ mod tests {
 
     #[test]
     fn quotations_are_split_inside() {
-        check("en", "\"It rained.| We left,\" she said.| \"Why?\" he asked.| \"It was cold.\"| Fine.");
+        check(
+            "en",
+            "\"It rained.| We left,\" she said.| \"Why?\" he asked.| \"It was cold.\"| Fine.",
+        );
         check("fr", "« Il pleut.| Partons ! »| Elle est partie.");
         check("zh", "他说：“下雨了。|我们走吧。”|“好。”|她走了。");
         check("ja", "「雨だ。」と彼は言った。|帰ろう。");
@@ -189,9 +208,12 @@ mod tests {
         let parts = ["a", "Dr", ".", " ", "।", "\"", "。", "é", "\n", "?", "[1]", "»", "क", "3"];
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
-            let text: String = (0..rng.usize(..20)).map(|_| parts[rng.usize(..parts.len())]).collect();
+            let text: String =
+                (0..rng.usize(..20)).map(|_| parts[rng.usize(..parts.len())]).collect();
             let found = sentences(&text, None);
-            assert!(found.iter().all(|sentence| !sentence.is_empty() && sentence.trim() == *sentence));
+            assert!(
+                found.iter().all(|sentence| !sentence.is_empty() && sentence.trim() == *sentence)
+            );
             assert_eq!(found.concat().replace(' ', ""), text.replace([' ', '\n'], ""), "{text:?}");
         }
     }

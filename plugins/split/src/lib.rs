@@ -37,7 +37,12 @@ impl Plugin for Split {
         let given = document.origin.lang;
         let texts = boundaries::sentences(&document.text, given);
         let langs = match &self.identifier {
-            Some(identifier) => identifier.identify(&texts, given).0.iter().map(|label| label.map(|(lang, _)| lang)).collect(),
+            Some(identifier) => identifier
+                .identify(&texts, given)
+                .0
+                .iter()
+                .map(|label| label.map(|(lang, _)| lang))
+                .collect(),
             None => vec![given; texts.len()],
         };
         let sentence = |(text, lang): (&str, _)| Sentence { text: text.to_owned(), lang };

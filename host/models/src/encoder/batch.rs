@@ -43,15 +43,30 @@ impl Batch {
         let tokens = sentences.concat();
         let mut words = vec![0.0; tokens.len() * width];
         for (token, row) in tokens.iter().zip(words.chunks_exact_mut(width)) {
-            checkpoint.weights.read("embeddings.word_embeddings.weight", *token as usize * width, row)?;
+            checkpoint.weights.read(
+                "embeddings.word_embeddings.weight",
+                *token as usize * width,
+                row,
+            )?;
         }
-        let mut batch = Self { words, positions: vec![], starts: vec![], padded: vec![], mask: vec![], packed: vec![] };
+        let mut batch = Self {
+            words,
+            positions: vec![],
+            starts: vec![],
+            padded: vec![],
+            mask: vec![],
+            packed: vec![],
+        };
         for sentence in sentences {
             let (start, length) = (batch.positions.len() as i64, sentence.len() as i64);
             batch.starts.push(start);
-            batch.positions.extend((0..length).map(|i| i + checkpoint.config.first_position() as i64));
+            batch
+                .positions
+                .extend((0..length).map(|i| i + checkpoint.config.first_position() as i64));
             batch.packed.extend((0..length).map(|i| i + batch.padded.len() as i64));
-            batch.padded.extend((0..longest as i64).map(|i| if i < length { start + i } else { start }));
+            batch
+                .padded
+                .extend((0..longest as i64).map(|i| if i < length { start + i } else { start }));
             batch.mask.extend((0..longest as i64).map(|i| i32::from(i < length)));
         }
         Ok(batch)

@@ -79,7 +79,8 @@ impl Checkpoint {
     pub fn open(name: &str) -> Result<Self> {
         let repository = Repository::open(name)?;
         let mut files = Vec::new();
-        let mut require = |file: &str| repository.require(file).inspect(|path| files.push(path.clone()));
+        let mut require =
+            |file: &str| repository.require(file).inspect(|path| files.push(path.clone()));
 
         let config = require("config.json")?;
         let family: Value = read_json(&config)?;
@@ -89,7 +90,11 @@ impl Checkpoint {
             "model {name} is of the {family} family; the encoder runs BERT and XLM-R models"
         );
         let config: Config = read_json(&config)?;
-        ensure!(config.hidden_act.starts_with("gelu"), "model {name} uses {}; the encoder has GELU only", config.hidden_act);
+        ensure!(
+            config.hidden_act.starts_with("gelu"),
+            "model {name} uses {}; the encoder has GELU only",
+            config.hidden_act
+        );
         ensure!(
             config.position_embedding_type.as_deref().is_none_or(|kind| kind == "absolute"),
             "model {name} has relative positions; the encoder has absolute ones only"
@@ -97,18 +102,27 @@ impl Checkpoint {
 
         // Without modules, sentence-transformers takes the mean of the tokens.
         let (mut pooling, mut dense) = (Pooling::Mean, Vec::new());
-        let modules: Option<Vec<Module>> = repository.find("modules.json")?.map(|path| read_json(&path)).transpose()?;
+        let modules: Option<Vec<Module>> =
+            repository.find("modules.json")?.map(|path| read_json(&path)).transpose()?;
         for Module { path, class } in modules.unwrap_or_default() {
             match class.rsplit('.').next().unwrap_or_default() {
                 "Transformer" => {}
-                "Pooling" => pooling = Pooling::declared(&read_json(&require(&format!("{path}/config.json"))?)?)?,
+                "Pooling" => {
+                    pooling =
+                        Pooling::declared(&read_json(&require(&format!("{path}/config.json"))?)?)?
+                }
                 "Normalize" => dense.push(Dense::Normalize),
                 "Dense" => {
                     let layer: Value = read_json(&require(&format!("{path}/config.json"))?)?;
-                    let tanh = match layer["activation_function"].as_str().and_then(|name| name.rsplit('.').next()) {
+                    let tanh = match layer["activation_function"]
+                        .as_str()
+                        .and_then(|name| name.rsplit('.').next())
+                    {
                         Some("Tanh") | None => true,
                         Some("Identity") => false,
-                        Some(other) => bail!("model {name} has a dense layer with {other}; the encoder has Tanh and Identity"),
+                        Some(other) => bail!(
+                            "model {name} has a dense layer with {other}; the encoder has Tanh and Identity"
+                        ),
                     };
                     let weights = Weights::open(&require(&format!("{path}/model.safetensors"))?)?;
                     dense.push(Dense::Linear { weights, tanh });
@@ -125,7 +139,9 @@ impl Checkpoint {
             files.push(path);
         }
         let positions = config.max_position_embeddings - config.first_position();
-        let max_tokens = settings["max_seq_length"].as_u64().map_or(positions, |max| positions.min(max as usize));
+        let max_tokens = settings["max_seq_length"]
+            .as_u64()
+            .map_or(positions, |max| positions.min(max as usize));
         let lower_case = settings["do_lower_case"] == true;
         Ok(Self { config, weights, pooling, dense, tokenizer, max_tokens, lower_case, files })
     }
@@ -147,7 +163,9 @@ impl Pooling {
             ["cls" | "cls_token"] => Ok(Self::First),
             ["mean" | "mean_tokens"] => Ok(Self::Mean),
             ["max" | "max_tokens"] => Ok(Self::Max),
-            _ => bail!("the model pools by {modes:?}; the encoder pools by one of cls, mean and max"),
+            _ => {
+                bail!("the model pools by {modes:?}; the encoder pools by one of cls, mean and max")
+            }
         }
     }
 }
@@ -159,15 +177,24 @@ impl Weights {
             let mut length = [0; 8];
             file.read_exact(&mut length)?;
             let length = u64::from_le_bytes(length);
-            let header: Metadata = serde_json::from_reader(std::io::BufReader::new((&file).take(length)))?;
+            let header: Metadata =
+                serde_json::from_reader(std::io::BufReader::new((&file).take(length)))?;
             let data_start = 8 + length;
-            ensure!(file.metadata()?.len() >= data_start + header.data_len() as u64, "the file is cut short");
+            ensure!(
+                file.metadata()?.len() >= data_start + header.data_len() as u64,
+                "the file is cut short"
+            );
             // A checkpoint with a task head prefixes the encoder's names, and old ones say gamma and beta.
             let plain = |name: &str| {
                 let name = name.trim_start_matches("bert.").trim_start_matches("roberta.");
-                name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
+                name.replace("LayerNorm.gamma", "LayerNorm.weight")
+                    .replace("LayerNorm.beta", "LayerNorm.bias")
             };
-            let tensors = header.tensors().into_iter().map(|(name, info)| (plain(&name), info.clone())).collect();
+            let tensors = header
+                .tensors()
+                .into_iter()
+                .map(|(name, info)| (plain(&name), info.clone()))
+                .collect();
             Ok(Self { path: path.into(), file, data_start, tensors })
         };
         read().with_context(|| format!("{} is no whole safetensors file", path.display()))
@@ -187,10 +214,17 @@ impl Weights {
     /// Fills `out` with the tensor's values from the `start`th on.
     pub fn read(&self, name: &str, start: usize, out: &mut [f32]) -> Result<()> {
         let info = self.info(name)?;
-        ensure!(start + out.len() <= info.shape.iter().product(), "{name} in {} is too small", self.path.display());
-        let offset = self.data_start + (info.data_offsets.0 + start * info.dtype.bitsize() / 8) as u64;
+        ensure!(
+            start + out.len() <= info.shape.iter().product(),
+            "{name} in {} is too small",
+            self.path.display()
+        );
+        let offset =
+            self.data_start + (info.data_offsets.0 + start * info.dtype.bitsize() / 8) as u64;
         let widen: fn(u16) -> f32 = match info.dtype {
-            Dtype::F32 => return Ok(self.file.read_exact_at(bytemuck::cast_slice_mut(out), offset)?),
+            Dtype::F32 => {
+                return Ok(self.file.read_exact_at(bytemuck::cast_slice_mut(out), offset)?);
+            }
             Dtype::F16 => |bits| f16::from_bits(bits).to_f32(),
             Dtype::BF16 => |bits| bf16::from_bits(bits).to_f32(),
             other => bail!("{name} in {} is {other}, not a float", self.path.display()),
@@ -202,7 +236,9 @@ impl Weights {
     }
 
     fn info(&self, name: &str) -> Result<&TensorInfo> {
-        self.tensors.get(name).with_context(|| format!("{} has no tensor {name}", self.path.display()))
+        self.tensors
+            .get(name)
+            .with_context(|| format!("{} has no tensor {name}", self.path.display()))
     }
 }
 

@@ -50,35 +50,61 @@ impl Graph<'_> {
         let weights = &self.checkpoint.weights;
         let mut table = weights.tensor("embeddings.position_embeddings.weight")?;
         let width = self.checkpoint.config.hidden_size;
-        let first_type = &weights.tensor("embeddings.token_type_embeddings.weight")?.values[..width];
-        table.values.iter_mut().zip(first_type.iter().cycle()).for_each(|(value, add)| *value += add);
+        let first_type =
+            &weights.tensor("embeddings.token_type_embeddings.weight")?.values[..width];
+        table
+            .values
+            .iter_mut()
+            .zip(first_type.iter().cycle())
+            .for_each(|(value, add)| *value += add);
         let table = self.constant(&table, self.float())?;
         let positions = self.onnx.op("Gather", &[&table, "positions"], &[]);
         let words = self.cast("words", self.float());
         self.add_norm("embeddings", &words, &positions)
     }
 
-    fn float_layer(&mut self, prefix: &str, mut hidden: String, first_only: bool) -> Result<String> {
+    fn float_layer(
+        &mut self,
+        prefix: &str,
+        mut hidden: String,
+        first_only: bool,
+    ) -> Result<String> {
         let (weights, config) = (&self.checkpoint.weights, &self.checkpoint.config);
         let mut projections = Vec::new();
         for name in ["query", "key", "value"] {
-            let projection = self.linear(weights, &format!("{prefix}.attention.self.{name}"), &hidden, self.float())?;
+            let projection = self.linear(
+                weights,
+                &format!("{prefix}.attention.self.{name}"),
+                &hidden,
+                self.float(),
+            )?;
             projections.push(self.onnx.op("Gather", &[&projection, "padded"], &[]));
         }
         let inputs = [&projections[0], &projections[1], &projections[2], "", "mask"];
-        let context = self.onnx.op("com.microsoft:MultiHeadAttention", &inputs, &[("num_heads", Int(config.num_attention_heads as i64))]);
+        let context = self.onnx.op(
+            "com.microsoft:MultiHeadAttention",
+            &inputs,
+            &[("num_heads", Int(config.num_attention_heads as i64))],
+        );
         let rows = self.onnx.integers(&[-1, config.hidden_size as i64])?;
         let context = self.onnx.op("Reshape", &[&context, &rows], &[]);
         let mut context = self.onnx.op("Gather", &[&context, "packed"], &[]);
         if first_only {
             [context, hidden] = [context, hidden].map(|rows| self.first_rows(&rows));
         }
-        let attended = self.linear(weights, &format!("{prefix}.attention.output.dense"), &context, self.float())?;
+        let attended = self.linear(
+            weights,
+            &format!("{prefix}.attention.output.dense"),
+            &context,
+            self.float(),
+        )?;
         let hidden = self.add_norm(&format!("{prefix}.attention.output"), &attended, &hidden)?;
-        let wide = self.linear(weights, &format!("{prefix}.intermediate.dense"), &hidden, self.float())?;
+        let wide =
+            self.linear(weights, &format!("{prefix}.intermediate.dense"), &hidden, self.float())?;
         let form = if config.hidden_act == "gelu" { "none" } else { "tanh" };
         let wide = self.onnx.op("Gelu", &[&wide], &[("approximate", Text(form))]);
-        let narrow = self.linear(weights, &format!("{prefix}.output.dense"), &wide, self.float())?;
+        let narrow =
+            self.linear(weights, &format!("{prefix}.output.dense"), &wide, self.float())?;
         self.add_norm(&format!("{prefix}.output"), &narrow, &hidden)
     }
 
@@ -88,14 +114,19 @@ impl Graph<'_> {
         let names = ["query", "key", "value"].map(|name| format!("{prefix}.attention.self.{name}"));
         let [sums, ranges, columns] = self.int8_product(&names, bytes)?;
         let heads = Int(self.checkpoint.config.num_attention_heads as i64);
-        let mut context = self.onnx.node("sangam:Attend", &[&sums, &ranges, &columns, "starts"], &[("heads", heads)]);
+        let mut context = self.onnx.node(
+            "sangam:Attend",
+            &[&sums, &ranges, &columns, "starts"],
+            &[("heads", heads)],
+        );
         if first_only {
             context = context.map(|rows| self.first_rows(&rows));
             hidden = self.first_rows(&hidden);
         }
         let hidden = self.int8_output(&format!("{prefix}.attention.output"), context, &hidden)?;
         let bytes = self.onnx.node("sangam:Quantize", &[&hidden], &[]);
-        let [sums, ranges, columns] = self.int8_product(&[format!("{prefix}.intermediate.dense")], bytes)?;
+        let [sums, ranges, columns] =
+            self.int8_product(&[format!("{prefix}.intermediate.dense")], bytes)?;
         let wide = self.onnx.node("sangam:Activate", &[&sums, &ranges, &columns], &[]);
         self.int8_output(&format!("{prefix}.output"), wide, &hidden)
     }
@@ -104,11 +135,19 @@ impl Graph<'_> {
         let [sums, ranges, columns] = self.int8_product(&[format!("{prefix}.dense")], bytes)?;
         let [scale, shift] = self.norm_weights(prefix)?;
         let epsilon = Float(self.checkpoint.config.layer_norm_eps);
-        Ok(self.onnx.op("sangam:AddNorm", &[&sums, &ranges, &columns, residual, &scale, &shift], &[("epsilon", epsilon)]))
+        Ok(self.onnx.op(
+            "sangam:AddNorm",
+            &[&sums, &ranges, &columns, residual, &scale, &shift],
+            &[("epsilon", epsilon)],
+        ))
     }
 
     /// Multiplies by the named layers, side by side. Gives a [`super::kernels::Product`]'s parts.
-    fn int8_product(&mut self, layers: &[String], [bytes, ranges]: [String; 2]) -> Result<[String; 3]> {
+    fn int8_product(
+        &mut self,
+        layers: &[String],
+        [bytes, ranges]: [String; 2],
+    ) -> Result<[String; 3]> {
         let (mut matrix, mut biases) = (Vec::new(), Vec::new());
         for layer in layers {
             matrix.extend(self.checkpoint.weights.tensor(&format!("{layer}.weight"))?.values);
@@ -126,8 +165,10 @@ impl Graph<'_> {
             }
             (columns[column], columns[width + column]) = (step, step * sum);
         }
-        let quantized = self.onnx.constant(Type::I8, &[depth, width], bytemuck::cast_slice(&quantized))?;
-        let columns = self.constant(&Tensor { shape: vec![3, width], values: columns }, Type::F32)?;
+        let quantized =
+            self.onnx.constant(Type::I8, &[depth, width], bytemuck::cast_slice(&quantized))?;
+        let columns =
+            self.constant(&Tensor { shape: vec![3, width], values: columns }, Type::F32)?;
         Ok([self.onnx.op("MatMulInteger", &[&bytes, &quantized], &[]), ranges, columns])
     }
 
@@ -167,7 +208,11 @@ impl Graph<'_> {
     fn linear(&mut self, weights: &Weights, name: &str, input: &str, kind: Type) -> Result<String> {
         let matrix = self.constant(&weights.tensor(&format!("{name}.weight"))?, kind)?;
         let bias = format!("{name}.bias");
-        let bias = if weights.has(&bias) { self.constant(&weights.tensor(&bias)?, kind)? } else { String::new() };
+        let bias = if weights.has(&bias) {
+            self.constant(&weights.tensor(&bias)?, kind)?
+        } else {
+            String::new()
+        };
         Ok(self.onnx.op("Gemm", &[input, &matrix, &bias], &[("transB", Int(1))]))
     }
 
@@ -210,7 +255,9 @@ impl Graph<'_> {
 /// Without VNNI, x86 adds each two neighbouring products in 16 bits and saturates. Holding every
 /// such pair of weights to 128 steps rules that out for any input, at a cost of under half a bit.
 fn weight_step(weights: &[f32]) -> f32 {
-    let largest = weights.iter().fold(f32::MIN_POSITIVE * 128.0, |largest, weight| largest.max(weight.abs()));
-    let largest_pair = weights.chunks(2).fold(0f32, |largest, pair| largest.max(pair.iter().sum::<f32>().abs()));
+    let largest =
+        weights.iter().fold(f32::MIN_POSITIVE * 128.0, |largest, weight| largest.max(weight.abs()));
+    let largest_pair =
+        weights.chunks(2).fold(0f32, |largest, pair| largest.max(pair.iter().sum::<f32>().abs()));
     largest.max(largest_pair) / 127.0
 }

@@ -46,13 +46,22 @@ pub fn activate(product: &Product, out: &mut Bytes) {
 
 /// Adds the residual and normalises each row.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl+fma", "x86_64+avx2+fma"))]
-pub fn add_norm(product: &Product, residual: &[f32], [scale, shift]: [&[f32]; 2], epsilon: f32, out: &mut [f32]) {
+pub fn add_norm(
+    product: &Product,
+    residual: &[f32],
+    [scale, shift]: [&[f32]; 2],
+    epsilon: f32,
+    out: &mut [f32],
+) {
     let width = product.width();
-    for (index, (row, residual)) in out.chunks_exact_mut(width).zip(residual.chunks_exact(width)).enumerate() {
+    for (index, (row, residual)) in
+        out.chunks_exact_mut(width).zip(residual.chunks_exact(width)).enumerate()
+    {
         product.read(index, row);
         row.iter_mut().zip(residual).for_each(|(x, residual)| *x += residual);
         let mean = sum(row, |x| x) / width as f32;
-        let factor = (sum(row, |x| (x - mean) * (x - mean)) / width as f32 + epsilon).sqrt().recip();
+        let factor =
+            (sum(row, |x| (x - mean) * (x - mean)) / width as f32 + epsilon).sqrt().recip();
         for ((x, scale), shift) in row.iter_mut().zip(scale).zip(shift) {
             *x = ((*x - mean) * factor).mul_add(*scale, *shift);
         }
@@ -65,7 +74,8 @@ pub fn attend(product: &Product, starts: &[i64], heads: usize, out: &mut Bytes) 
     let width = product.width() / 3;
     let size = width / heads;
     let scale = (size as f32).sqrt().recip();
-    let (mut tokens, mut keys, mut scores, mut context) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut tokens, mut keys, mut scores, mut context) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (sentence, &start) in starts.iter().enumerate() {
         let start = start as usize;
         let length = starts.get(sentence + 1).map_or(product.rows(), |next| *next as usize) - start;
@@ -82,9 +92,16 @@ pub fn attend(product: &Product, starts: &[i64], heads: usize, out: &mut Bytes) 
         for head in (0..width).step_by(size) {
             for token in 0..length {
                 let key = &tokens[token * stride + width + head..][..size];
-                keys.chunks_exact_mut(padded).zip(key).for_each(|(row, key)| row[token] = key * scale);
+                keys.chunks_exact_mut(padded)
+                    .zip(key)
+                    .for_each(|(row, key)| row[token] = key * scale);
             }
-            multiply((&tokens[head..], stride), (&keys, padded), (&mut scores, padded), [rows, size, padded]);
+            multiply(
+                (&tokens[head..], stride),
+                (&keys, padded),
+                (&mut scores, padded),
+                [rows, size, padded],
+            );
             for row in scores.chunks_exact_mut(padded).take(length) {
                 row[length..].fill(f32::MIN);
                 let highest = bounds(row).1;
@@ -93,7 +110,12 @@ pub fn attend(product: &Product, starts: &[i64], heads: usize, out: &mut Bytes) 
                 row.iter_mut().for_each(|score| *score *= share);
             }
             let values = (&tokens[2 * width + head..], stride);
-            multiply((&scores, padded), values, (&mut context[head..], context_stride), [rows, length, size]);
+            multiply(
+                (&scores, padded),
+                values,
+                (&mut context[head..], context_stride),
+                [rows, length, size],
+            );
         }
         for token in 0..length {
             out.write(start + token, &context[token * context_stride..][..width]);
@@ -116,7 +138,9 @@ impl Product<'_> {
         let (step, origin) = (self.ranges[2 * row], self.ranges[2 * row + 1]);
         let sums = &self.sums[row * width..][..width];
         let [steps, weights, biases] = [0, 1, 2].map(|part| &self.columns[part * width..][..width]);
-        for (((out, sum), column_step), (weight, bias)) in out.iter_mut().zip(sums).zip(steps).zip(weights.iter().zip(biases)) {
+        for (((out, sum), column_step), (weight, bias)) in
+            out.iter_mut().zip(sums).zip(steps).zip(weights.iter().zip(biases))
+        {
             *out = (*sum as f32 * step).mul_add(*column_step, origin.mul_add(*weight, *bias));
         }
     }
@@ -140,13 +164,19 @@ impl Bytes<'_> {
 
 /// `out = left * right`, each a slice with its row stride, in whole tiles.
 #[inline(always)]
-fn multiply(left: (&[f32], usize), right: (&[f32], usize), out: (&mut [f32], usize), [rows, depth, columns]: [usize; 3]) {
+fn multiply(
+    left: (&[f32], usize),
+    right: (&[f32], usize),
+    out: (&mut [f32], usize),
+    [rows, depth, columns]: [usize; 3],
+) {
     for row in (0..rows).step_by(TILE) {
         let lefts: [&[f32]; TILE] = std::array::from_fn(|i| &left.0[(row + i) * left.1..][..depth]);
         for column in (0..columns).step_by(LANES) {
             let mut tile = [[0f32; LANES]; TILE];
             for k in 0..depth {
-                let rights: &[f32; LANES] = right.0[k * right.1 + column..].first_chunk().expect("padded");
+                let rights: &[f32; LANES] =
+                    right.0[k * right.1 + column..].first_chunk().expect("padded");
                 for (sums, left) in tile.iter_mut().zip(lefts) {
                     *sums = std::array::from_fn(|lane| left[k].mul_add(rights[lane], sums[lane]));
                 }
@@ -163,7 +193,8 @@ fn bounds(row: &[f32]) -> (f32, f32) {
     // Integers that order as the floats do: the compiler vectorises their min and max unaided.
     let key = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
     let keys = row.iter().map(|x| key(x.to_bits() as i32));
-    let (low, high) = keys.fold((i32::MAX, i32::MIN), |(low, high), key| (low.min(key), high.max(key)));
+    let (low, high) =
+        keys.fold((i32::MAX, i32::MIN), |(low, high), key| (low.min(key), high.max(key)));
     (f32::from_bits(key(low) as u32), f32::from_bits(key(high) as u32))
 }
 
@@ -209,16 +240,30 @@ mod tests {
         let columns = [vec![1.0; 3 * width], vec![0.0; 6 * width]].concat();
         let product = Product { sums: &sums, ranges: &[0.02, 0.0].repeat(rows), columns: &columns };
         let (mut values, mut ranges) = (vec![0; rows * width], vec![0.0; 2 * rows]);
-        attend(&product, &starts.map(|start| start as i64), heads, &mut Bytes { values: &mut values, ranges: &mut ranges });
+        attend(
+            &product,
+            &starts.map(|start| start as i64),
+            heads,
+            &mut Bytes { values: &mut values, ranges: &mut ranges },
+        );
 
-        let at = |row: usize, part: usize, column: usize| 0.02 * sums[(3 * row + part) * width + column] as f32;
+        let at = |row: usize, part: usize, column: usize| {
+            0.02 * sums[(3 * row + part) * width + column] as f32
+        };
         for (row, column) in (0..rows).flat_map(|row| (0..width).map(move |column| (row, column))) {
             let start = *starts.iter().rfind(|start| **start <= row).unwrap();
             let end = *starts.iter().find(|start| **start > row).unwrap_or(&rows);
             let head = column / size * size;
-            let weight = |other| ((head..head + size).map(|c| at(row, 0, c) * at(other, 1, c)).sum::<f32>() / (size as f32).sqrt()).exp();
-            let expected = (start..end).map(|other| weight(other) * at(other, 2, column)).sum::<f32>() / (start..end).map(weight).sum::<f32>();
-            let found = ranges[2 * row + 1] + ranges[2 * row] * f32::from(values[row * width + column]);
+            let weight = |other| {
+                ((head..head + size).map(|c| at(row, 0, c) * at(other, 1, c)).sum::<f32>()
+                    / (size as f32).sqrt())
+                .exp()
+            };
+            let expected =
+                (start..end).map(|other| weight(other) * at(other, 2, column)).sum::<f32>()
+                    / (start..end).map(weight).sum::<f32>();
+            let found =
+                ranges[2 * row + 1] + ranges[2 * row] * f32::from(values[row * width + column]);
             assert!((found - expected).abs() < 0.01, "row {row}, column {column}");
         }
     }

@@ -21,11 +21,13 @@ use checkpoint::Checkpoint;
 use prepare::Prepared;
 use runtime::Session;
 use serde::{Deserialize, Serialize};
-use tokenizers::{EncodeOptions, Override, TruncationParams};
+use tokenizers::TruncationParams;
 
 pub const DEFAULT_MODEL: &str = "sentence-transformers/LaBSE";
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Device {
     /// CUDA where it can run, else the CPU.
@@ -59,7 +61,9 @@ impl Encoder {
             Device::Cpu => false,
             _ => match runtime::cuda_obstacle()? {
                 Some(obstacle) if device == Device::Cuda => {
-                    bail!("CUDA was asked for, but can't run: {obstacle}. It needs a GPU and the GPU build of ONNX Runtime (scripts/setup --cuda)")
+                    bail!(
+                        "CUDA was asked for, but can't run: {obstacle}. It needs a GPU and the GPU build of ONNX Runtime (scripts/setup --cuda)"
+                    )
                 }
                 obstacle => obstacle.is_none(),
             },
@@ -76,10 +80,19 @@ impl Encoder {
             Ok::<_, anyhow::Error>((tokenizer.join().expect("no panic")?, graph))
         })?;
         // On a GPU, a second worker lays out the next batch while one runs.
-        let (workers, batch_tokens) = if cuda { (2, 16_384) } else { (thread::available_parallelism()?.get(), 384) };
+        let (workers, batch_tokens) =
+            if cuda { (2, 16_384) } else { (thread::available_parallelism()?.get(), 384) };
         let device = if cuda { "cuda".to_owned() } else { format!("cpu, {workers} threads") };
         log::info!("encoder {name} on {device}, {}", prepared.precision);
-        Ok(Self { name: name.to_owned(), checkpoint, tokenizer, session, prepared, workers, batch_tokens })
+        Ok(Self {
+            name: name.to_owned(),
+            checkpoint,
+            tokenizer,
+            session,
+            prepared,
+            workers,
+            batch_tokens,
+        })
     }
 
     /// Fails as [`Self::load`] would for a model that is missing, but fetches no weights.
@@ -111,17 +124,25 @@ impl Encoder {
 
     /// A unit vector for each text. Text past the model's longest input is not read.
     pub fn embed(&self, texts: &[impl AsRef<str>]) -> Result<Vec<Vec<f32>>> {
-        let tokens = texts.iter().map(|text| self.tokenizer.tokens(text.as_ref())).collect::<Result<Vec<_>>>()?;
+        let tokens = texts
+            .iter()
+            .map(|text| self.tokenizer.tokens(text.as_ref()))
+            .collect::<Result<Vec<_>>>()?;
         let total: usize = tokens.iter().map(Vec::len).sum();
         let groups = batch::plan(&tokens, self.batch_tokens.min(total.div_ceil(self.workers)));
         let workers = self.workers.min(groups.len());
-        let (groups, vectors) = (Mutex::new(groups.into_iter()), Mutex::new(vec![Vec::new(); texts.len()]));
+        let (groups, vectors) =
+            (Mutex::new(groups.into_iter()), Mutex::new(vec![Vec::new(); texts.len()]));
         let next = || groups.lock().expect("no panic").next();
         let work = || -> Result<()> {
             while let Some(group) = next() {
                 let sentences: Vec<&[u32]> = group.iter().map(|index| &*tokens[*index]).collect();
                 let output = self.session.run(&Batch::new(&self.checkpoint, &sentences)?)?;
-                ensure!(output.iter().all(|value| value.is_finite()), "encoder {} gave a vector that is not finite", self.name);
+                ensure!(
+                    output.iter().all(|value| value.is_finite()),
+                    "encoder {} gave a vector that is not finite",
+                    self.name
+                );
                 let mut vectors = vectors.lock().expect("no panic");
                 for (index, vector) in group.into_iter().zip(output.chunks(self.dimensions())) {
                     vectors[index] = vector.to_vec();
@@ -139,7 +160,6 @@ impl Encoder {
 
 struct Tokenizer {
     inner: tokenizers::Tokenizer,
-    options: EncodeOptions,
     max_bytes: usize,
     lower_case: bool,
 }
@@ -147,22 +167,23 @@ struct Tokenizer {
 impl Tokenizer {
     fn load(checkpoint: &Checkpoint) -> Result<Self> {
         let path = &checkpoint.tokenizer;
-        let inner = tokenizers::from_file(path).map_err(|error| anyhow!("reading {}: {error}", path.display()))?;
-        let mut truncation = TruncationParams::default();
-        truncation.max_length = checkpoint.max_tokens;
-        let mut options = EncodeOptions::default();
-        (options.padding, options.truncation) = (Override::Off, truncation.into());
+        let unreadable = |error| anyhow!("reading {}: {error}", path.display());
+        let mut inner = tokenizers::Tokenizer::from_file(path).map_err(unreadable)?;
+        let truncation =
+            TruncationParams { max_length: checkpoint.max_tokens, ..TruncationParams::default() };
+        inner.with_padding(None).with_truncation(Some(truncation)).map_err(unreadable)?;
         // "[SEP]" on a page is text.
-        options.encode_special_tokens = true;
-        Ok(Self { inner, options, max_bytes: 64 * checkpoint.max_tokens, lower_case: checkpoint.lower_case })
+        inner.set_encode_special_tokens(true);
+        Ok(Self { inner, max_bytes: 64 * checkpoint.max_tokens, lower_case: checkpoint.lower_case })
     }
 
     fn tokens(&self, text: &str) -> Result<Vec<u32>> {
         let text = text.trim();
         let text = &text[..text.floor_char_boundary(self.max_bytes)];
         let text = if self.lower_case { text.to_lowercase() } else { text.to_owned() };
-        let encodings = self.inner.encode(text, &self.options).wait().map_err(|error| anyhow!("tokenising: {error}"))?;
-        Ok(encodings[0].ids().to_vec())
+        let encoding =
+            self.inner.encode_fast(text, true).map_err(|error| anyhow!("tokenising: {error}"))?;
+        Ok(encoding.get_ids().to_vec())
     }
 }
 

@@ -39,7 +39,12 @@ pub struct Builder {
 impl Builder {
     pub fn new(dir: &Path) -> Result<Self> {
         let graph = Graph { name: "encoder".into(), ..Graph::default() };
-        Ok(Self { dir: dir.into(), graph, weights: File::create(dir.join(WEIGHTS_FILE))?, weights_size: 0 })
+        Ok(Self {
+            dir: dir.into(),
+            graph,
+            weights: File::create(dir.join(WEIGHTS_FILE))?,
+            weights_size: 0,
+        })
     }
 
     pub fn input(&mut self, name: &str, kind: Type, dims: &[&str]) {
@@ -49,12 +54,18 @@ impl Builder {
     pub fn constant(&mut self, kind: Type, shape: &[usize], bytes: &[u8]) -> Result<String> {
         let name = format!("c{}", self.graph.initializer.len());
         let dims = shape.iter().map(|size| *size as i64).collect();
-        let mut tensor = Tensor { name: name.clone(), dims, data_type: kind as i32, ..Tensor::default() };
+        let mut tensor =
+            Tensor { name: name.clone(), dims, data_type: kind as i32, ..Tensor::default() };
         if bytes.len() < ALIGNMENT {
             tensor.raw_data = bytes.to_vec();
         } else {
-            let entries = [("location", WEIGHTS_FILE.into()), ("offset", self.weights_size.to_string()), ("length", bytes.len().to_string())];
-            tensor.external_data = entries.map(|(key, value)| Entry { key: key.into(), value }).to_vec();
+            let entries = [
+                ("location", WEIGHTS_FILE.into()),
+                ("offset", self.weights_size.to_string()),
+                ("length", bytes.len().to_string()),
+            ];
+            tensor.external_data =
+                entries.map(|(key, value)| Entry { key: key.into(), value }).to_vec();
             tensor.data_location = 1;
             let padded = bytes.len().next_multiple_of(ALIGNMENT);
             self.weights.write_all(bytes)?;
@@ -75,7 +86,12 @@ impl Builder {
     }
 
     /// `op` is `Name` or `domain:Name`.
-    pub fn node<const N: usize>(&mut self, op: &str, inputs: &[&str], attributes: &[(&str, Attribute)]) -> [String; N] {
+    pub fn node<const N: usize>(
+        &mut self,
+        op: &str,
+        inputs: &[&str],
+        attributes: &[(&str, Attribute)],
+    ) -> [String; N] {
         let (domain, op_type) = op.split_once(':').unwrap_or(("", op));
         let name = format!("{op_type}{}", self.graph.node.len());
         let outputs = std::array::from_fn(|i| format!("{name}.{i}"));
@@ -84,7 +100,9 @@ impl Builder {
             match *value {
                 Attribute::Float(value) => AttributeProto { f: Some(value), kind: 1, ..named },
                 Attribute::Int(value) => AttributeProto { i: Some(value), kind: 2, ..named },
-                Attribute::Text(value) => AttributeProto { s: Some(value.into()), kind: 3, ..named },
+                Attribute::Text(value) => {
+                    AttributeProto { s: Some(value.into()), kind: 3, ..named }
+                }
             }
         };
         self.graph.node.push(Node {
@@ -104,8 +122,12 @@ impl Builder {
         self.graph.node.last_mut().expect("just added").output = vec![output.into()];
         self.graph.output.push(value_info(output, Type::F32, dims));
         let sets = [("", 20), ("com.microsoft", 1), (super::runtime::DOMAIN, 1)];
-        let opset_import = sets.map(|(domain, version)| OperatorSet { domain: domain.into(), version }).to_vec();
-        fs::write(self.dir.join(MODEL_FILE), Model { ir_version: 9, graph: Some(self.graph), opset_import }.encode_to_vec())?;
+        let opset_import =
+            sets.map(|(domain, version)| OperatorSet { domain: domain.into(), version }).to_vec();
+        fs::write(
+            self.dir.join(MODEL_FILE),
+            Model { ir_version: 9, graph: Some(self.graph), opset_import }.encode_to_vec(),
+        )?;
         File::open(self.dir.join(MODEL_FILE))?.sync_all()?;
         Ok(self.weights.sync_all()?)
     }

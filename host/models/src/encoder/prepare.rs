@@ -42,7 +42,8 @@ pub fn load(checkpoint: &Checkpoint, wanted: Precision, cuda: bool) -> Result<(S
     let dir = cache_dir(checkpoint, wanted, cuda)?;
     if !dir.exists() {
         log::info!("preparing the encoder; this happens once");
-        prepare(checkpoint, wanted, cuda, &dir).with_context(|| format!("preparing the encoder in {}", dir.display()))?;
+        prepare(checkpoint, wanted, cuda, &dir)
+            .with_context(|| format!("preparing the encoder in {}", dir.display()))?;
     }
     Ok((Session::load(&dir.join(MODEL_FILE), cuda)?, read_json(&dir.join(NOTES_FILE))?))
 }
@@ -51,7 +52,8 @@ fn cache_dir(checkpoint: &Checkpoint, precision: Precision, cuda: bool) -> Resul
     let mut key = format!("{GRAPH_VERSION} {precision} {cuda}");
     for file in &checkpoint.files {
         let metadata = fs::metadata(file)?;
-        key += &format!("{:?} {} {:?}", fs::canonicalize(file)?, metadata.len(), metadata.modified()?);
+        key +=
+            &format!("{:?} {} {:?}", fs::canonicalize(file)?, metadata.len(), metadata.modified()?);
     }
     Ok(crate::cache_dir()?.join("encoders").join(&blake3::hash(key.as_bytes()).to_hex()[..24]))
 }
@@ -73,11 +75,14 @@ fn prepare(checkpoint: &Checkpoint, wanted: Precision, cuda: bool, dir: &Path) -
     let mut precision = Precision::Float;
     if wanted != precision {
         let (quick, vectors) = build(wanted)?;
-        let agreement = reference.iter().zip(vectors).map(|(a, b)| a * b).sum::<f32>() / PROBES.len() as f32;
+        let agreement =
+            reference.iter().zip(vectors).map(|(a, b)| a * b).sum::<f32>() / PROBES.len() as f32;
         if agreement >= AGREEMENT {
             (draft, precision) = (quick, wanted);
         } else {
-            log::warn!("in {wanted} this model strays from float32 (mean cosine {agreement:.3}), so it runs in float32");
+            log::warn!(
+                "in {wanted} this model strays from float32 (mean cosine {agreement:.3}), so it runs in float32"
+            );
         }
     }
 
@@ -91,5 +96,6 @@ fn prepare(checkpoint: &Checkpoint, wanted: Precision, cuda: bool, dir: &Path) -
     serde_json::to_writer(&file, &notes)?;
     file.sync_all()?;
     // Another process may have finished the same work first.
-    fs::rename(draft.path(), dir).or_else(|error| if dir.exists() { Ok(()) } else { Err(error.into()) })
+    fs::rename(draft.path(), dir)
+        .or_else(|error| if dir.exists() { Ok(()) } else { Err(error.into()) })
 }

@@ -8,7 +8,10 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, anyhow};
 use ort::AsPointer;
 use ort::environment::Environment;
-use ort::operator::{BoxedKernel, ComputeContext, KernelContext, Operator, OperatorDomain, OperatorInput, OperatorOutput};
+use ort::operator::{
+    BoxedKernel, ComputeContext, KernelContext, Operator, OperatorDomain, OperatorInput,
+    OperatorOutput,
+};
 use ort::value::TensorElementType::{self, Float32, Int32, Int64, Uint8};
 use ort::value::{DynValue, TensorRef, ValueRef};
 
@@ -48,7 +51,11 @@ impl Session {
         let (tokens, sentences) = (batch.positions.len(), batch.starts.len());
         let rectangle = [sentences, batch.mask.len() / sentences];
         let output = self.run_shared([
-            (c"words", TensorRef::from_array_view(([tokens, batch.words.len() / tokens], &*batch.words))?.into_dyn()),
+            (
+                c"words",
+                TensorRef::from_array_view(([tokens, batch.words.len() / tokens], &*batch.words))?
+                    .into_dyn(),
+            ),
             (c"positions", TensorRef::from_array_view(([tokens], &*batch.positions))?.into_dyn()),
             (c"starts", TensorRef::from_array_view(([sentences], &*batch.starts))?.into_dyn()),
             (c"padded", TensorRef::from_array_view((rectangle, &*batch.padded))?.into_dyn()),
@@ -69,9 +76,21 @@ impl Session {
         // providers. The names and values outlive the call, and we own the value that it returns.
         unsafe {
             let session = self.0.ptr().cast_mut();
-            let status = (ort::api().Run)(session, ptr::null(), names.as_ptr(), values.as_ptr(), N, &output_name.as_ptr(), 1, &mut output);
+            let status = (ort::api().Run)(
+                session,
+                ptr::null(),
+                names.as_ptr(),
+                values.as_ptr(),
+                N,
+                &output_name.as_ptr(),
+                1,
+                &mut output,
+            );
             ort::Error::result_from_status(status)?;
-            Ok(DynValue::from_ptr(NonNull::new(output).context("the graph gave no output")?, Some(self.0.allocator())))
+            Ok(DynValue::from_ptr(
+                NonNull::new(output).context("the graph gave no output")?,
+                Some(self.0.allocator()),
+            ))
         }
     }
 }
@@ -79,7 +98,10 @@ impl Session {
 /// Why CUDA can't run, if it can't.
 pub fn cuda_obstacle() -> Result<Option<String>> {
     let builder = ort::session::Session::builder(environment()?)?;
-    Ok(builder.with_execution_providers([cuda_provider()]).err().map(|error| error.message().to_owned()))
+    Ok(builder
+        .with_execution_providers([cuda_provider()])
+        .err()
+        .map(|error| error.message().to_owned()))
 }
 
 fn cuda_provider() -> ort::ep::ExecutionProviderDispatch {
@@ -94,10 +116,18 @@ fn environment() -> Result<&'static Environment> {
         let builder = ort::init_from(&library).map_err(|error| {
             anyhow!("can't load ONNX Runtime from {} ({error}); run scripts/setup, or set ORT_DYLIB_PATH to its library", library.display())
         })?;
-        let log = |_, _: &str, _: &str, _: &str, message: &str| log::debug!("ONNX Runtime: {message}");
-        Ok(builder.with_name("sangam").with_telemetry(false).with_logger(std::sync::Arc::new(log)).build()?)
+        let log =
+            |_, _: &str, _: &str, _: &str, message: &str| log::debug!("ONNX Runtime: {message}");
+        Ok(builder
+            .with_name("sangam")
+            .with_telemetry(false)
+            .with_logger(std::sync::Arc::new(log))
+            .build()?)
     };
-    ENVIRONMENT.get_or_init(|| start().map_err(|error| format!("{error:#}"))).as_ref().map_err(|error| anyhow!("{error}"))
+    ENVIRONMENT
+        .get_or_init(|| start().map_err(|error| format!("{error:#}")))
+        .as_ref()
+        .map_err(|error| anyhow!("{error}"))
 }
 
 /// The one that the user names, else the one that set-up installs, else the system's.
@@ -106,7 +136,7 @@ fn library() -> Result<PathBuf> {
         return Ok(path.into());
     }
     let name = format!("libonnxruntime{}", std::env::consts::DLL_SUFFIX);
-    let installed = crate::user_cache()?.join("sangam/onnxruntime").join(&name);
+    let installed = crate::tools_dir()?.join("onnxruntime").join(&name);
     Ok(if installed.exists() { installed } else { name.into() })
 }
 
@@ -142,7 +172,8 @@ impl Operator for Fused {
     }
 
     fn outputs(&self) -> impl IntoIterator<Item = OperatorOutput> {
-        let types: &[TensorElementType] = if let Self::AddNorm = self { &[Float32] } else { &[Uint8, Float32] };
+        let types: &[TensorElementType] =
+            if let Self::AddNorm = self { &[Float32] } else { &[Uint8, Float32] };
         types.iter().map(|kind| OperatorOutput::required(*kind))
     }
 
@@ -157,23 +188,41 @@ impl Operator for Fused {
 impl Fused {
     fn compute(self, context: &ComputeContext, heads: usize, epsilon: f32) -> ort::Result<()> {
         let missing = || ort::Error::new("an operand is missing");
-        let inputs = (0..context.num_inputs()?).map(|index| context.input(index)?.ok_or_else(missing));
+        let inputs =
+            (0..context.num_inputs()?).map(|index| context.input(index)?.ok_or_else(missing));
         let inputs = inputs.collect::<ort::Result<Vec<_>>>()?;
-        let floats = |index: usize| inputs[index].try_extract_tensor::<f32>().map(|(_, values)| values);
+        let floats =
+            |index: usize| inputs[index].try_extract_tensor::<f32>().map(|(_, values)| values);
         let product = || -> ort::Result<_> {
-            Ok(Product { sums: inputs[0].try_extract_tensor()?.1, ranges: floats(1)?, columns: floats(2)? })
+            Ok(Product {
+                sums: inputs[0].try_extract_tensor()?.1,
+                ranges: floats(1)?,
+                columns: floats(2)?,
+            })
         };
         let shape = inputs[0].shape();
-        let (rows, width) = (shape[0] as usize, shape[1] as usize / if let Self::Attend = self { 3 } else { 1 });
+        let (rows, width) =
+            (shape[0] as usize, shape[1] as usize / if let Self::Attend = self { 3 } else { 1 });
         let mut output = context.output(0, [rows, width])?.ok_or_else(missing)?;
         if let Self::AddNorm = self {
-            kernels::add_norm(&product()?, floats(3)?, [floats(4)?, floats(5)?], epsilon, output.try_extract_tensor_mut()?.1);
+            kernels::add_norm(
+                &product()?,
+                floats(3)?,
+                [floats(4)?, floats(5)?],
+                epsilon,
+                output.try_extract_tensor_mut()?.1,
+            );
             return Ok(());
         }
         let mut ranges = context.output(1, [rows, 2])?.ok_or_else(missing)?;
-        let bytes = &mut Bytes { values: output.try_extract_tensor_mut()?.1, ranges: ranges.try_extract_tensor_mut()?.1 };
+        let bytes = &mut Bytes {
+            values: output.try_extract_tensor_mut()?.1,
+            ranges: ranges.try_extract_tensor_mut()?.1,
+        };
         match self {
-            Self::Attend => kernels::attend(&product()?, inputs[3].try_extract_tensor()?.1, heads, bytes),
+            Self::Attend => {
+                kernels::attend(&product()?, inputs[3].try_extract_tensor()?.1, heads, bytes)
+            }
             Self::Activate => kernels::activate(&product()?, bytes),
             _ => kernels::quantize(floats(0)?, width, bytes),
         }

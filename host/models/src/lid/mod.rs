@@ -21,16 +21,23 @@ pub struct Classifier {
 
 impl Classifier {
     pub fn built_in() -> Result<Self> {
-        Ok(Self::new(FastText::load(&mut &*BUILT_IN).context("loading the built-in language model")?))
+        Ok(Self::new(
+            FastText::load(&mut &*BUILT_IN).context("loading the built-in language model")?,
+        ))
     }
 
     pub fn load(path: &Path) -> Result<Self> {
-        Ok(Self::new(FastText::load_model(path).with_context(|| format!("loading fastText model {}", path.display()))?))
+        Ok(Self::new(
+            FastText::load_model(path)
+                .with_context(|| format!("loading fastText model {}", path.display()))?,
+        ))
     }
 
     fn new(model: FastText) -> Self {
         let words = model.get_vocab().0;
-        let folds = words.iter().all(|word| word == "</s>" || !word.contains(|char: char| char.is_ascii_uppercase() || char == '.'));
+        let folds = words.iter().all(|word| {
+            word == "</s>" || !word.contains(|char: char| char.is_ascii_uppercase() || char == '.')
+        });
         Self { model, folds }
     }
 
@@ -42,7 +49,10 @@ impl Classifier {
     pub fn classify(&self, text: &str, top: usize) -> Vec<(String, f32)> {
         let text = if self.folds { fold(text) } else { text.replace('\n', " ") };
         let predictions = self.model.predict(&text, top, 0.0);
-        predictions.into_iter().map(|prediction| (plain(&prediction.label), prediction.prob.min(1.0))).collect()
+        predictions
+            .into_iter()
+            .map(|prediction| (plain(&prediction.label), prediction.prob.min(1.0)))
+            .collect()
     }
 }
 
@@ -58,7 +68,9 @@ fn fold(text: &str) -> String {
             '\'' | '’' | 'ʼ' => folded.push('\''),
             _ if char.is_alphabetic() => folded.extend(char.to_lowercase()),
             // Viramas, tone marks and joiners are parts of words, though not alphabetic.
-            _ if !char.is_ascii() && !char.is_numeric() && char.script() != Script::Common => folded.push(char),
+            _ if !char.is_ascii() && !char.is_numeric() && char.script() != Script::Common => {
+                folded.push(char)
+            }
             _ => folded.push(' '),
         }
     }

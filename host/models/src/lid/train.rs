@@ -22,12 +22,25 @@ pub fn train(sentences: &BTreeMap<Lang, Vec<String>>, out: &Path) -> Result<()> 
     let mut rng = fastrand::Rng::with_seed(1);
     let mut lines = Vec::new();
     for (lang, sentences) in sentences {
-        let mut sentences: Vec<String> = sentences.iter().map(|text| fold(text)).filter(|text| !text.trim().is_empty()).collect();
+        let mut sentences: Vec<String> = sentences
+            .iter()
+            .map(|text| fold(text))
+            .filter(|text| !text.trim().is_empty())
+            .collect();
         ensure!(!sentences.is_empty(), "there is no text for {lang}");
         rng.shuffle(&mut sentences);
-        for sentence in sentences.iter().cycle().take(LINES_PER_LANGUAGE.max(sentences.len().min(4 * LINES_PER_LANGUAGE))) {
+        for sentence in sentences
+            .iter()
+            .cycle()
+            .take(LINES_PER_LANGUAGE.max(sentences.len().min(4 * LINES_PER_LANGUAGE)))
+        {
             // Pages are full of headings and cells, so the model must learn from scraps too.
-            for text in [sentence.clone(), scrap(sentence, &mut rng), scrap(sentence, &mut rng), scrap(sentence, &mut rng)] {
+            for text in [
+                sentence.clone(),
+                scrap(sentence, &mut rng),
+                scrap(sentence, &mut rng),
+                scrap(sentence, &mut rng),
+            ] {
                 lines.push(format!("{LABEL_PREFIX}{lang} {text}"));
             }
         }

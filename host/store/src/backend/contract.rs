@@ -31,8 +31,12 @@ fn embedded_through_its_holder_and_after_it_left() {
 
 #[test]
 fn server() {
-    let Ok(url) = std::env::var("QDRANT_URL") else { return eprintln!("skipped: QDRANT_URL is not set") };
-    let Ok(crate::Location::Server { address, .. }) = url.parse() else { panic!("QDRANT_URL is no URL") };
+    let Ok(url) = std::env::var("QDRANT_URL") else {
+        return eprintln!("skipped: QDRANT_URL is not set");
+    };
+    let Ok(crate::Location::Server { address, .. }) = url.parse() else {
+        panic!("QDRANT_URL is no URL")
+    };
     let server = Server::connect(&address, &format!("test{}", fastrand::u64(..))).unwrap();
     writes(&server);
     reads(&server);
@@ -44,7 +48,11 @@ fn point(id: u128, vector: &[f32], payload: serde_json::Value) -> Point {
 
 fn things() -> Vec<Point> {
     vec![
-        point(1, &[1.0, 0.0], json!({"lang": "hin", "score": 0.9, "meta": {"tags": ["नदी", 1, null]}})),
+        point(
+            1,
+            &[1.0, 0.0],
+            json!({"lang": "hin", "score": 0.9, "meta": {"tags": ["नदी", 1, null]}}),
+        ),
         point(2, &[0.5, 0.5], json!({"lang": "tam", "score": 0.5})),
         point(3, &[0.0, 1.0], json!({"lang": "hin", "score": 0.2})),
     ]
@@ -53,7 +61,13 @@ fn things() -> Vec<Point> {
 fn writes(backend: &dyn Write) {
     let schema = Schema { dimensions: Some(2), keywords: &["lang"], numbers: &["score"] };
     backend.create("things", &schema).unwrap();
-    backend.upsert("things", vec![point(1, &[0.0, 1.0], json!({"old": true})), point(4, &[1.0, 0.0], json!({}))], Mode::Always).unwrap();
+    backend
+        .upsert(
+            "things",
+            vec![point(1, &[0.0, 1.0], json!({"old": true})), point(4, &[1.0, 0.0], json!({}))],
+            Mode::Always,
+        )
+        .unwrap();
     backend.upsert("things", things(), Mode::Always).unwrap();
     backend.delete("things", &[Id(4), Id(5)]).unwrap();
     backend.create("things", &schema).unwrap();
@@ -79,13 +93,19 @@ fn reads(backend: &dyn Read) {
 
     let hindi = Condition::OneOf("lang".into(), vec!["hin".into()]);
     let good = Condition::AtLeast("score".into(), 0.5);
-    assert_eq!(backend.count("things", &Filter(vec![vec![hindi.clone(), good.clone()]])).unwrap(), 3);
+    assert_eq!(
+        backend.count("things", &Filter(vec![vec![hindi.clone(), good.clone()]])).unwrap(),
+        3
+    );
     let both = Filter(vec![vec![hindi], vec![good]]);
     assert_eq!(backend.search("things", &[&[0.0, 1.0]], &both, 9).unwrap(), [[(Id(1), 0.0)]]);
 
     let (first, next) = backend.scroll("things", &all, None, 2).unwrap();
     let (rest, end) = backend.scroll("things", &all, next, 2).unwrap();
-    assert_eq!([first, rest].concat().iter().map(|point| point.id.0).collect::<Vec<_>>(), [1, 2, 3]);
+    assert_eq!(
+        [first, rest].concat().iter().map(|point| point.id.0).collect::<Vec<_>>(),
+        [1, 2, 3]
+    );
     assert_eq!(end, None);
 
     assert_eq!(backend.get("absent", &[Id(1)], false).unwrap(), []);

@@ -13,7 +13,9 @@ use qdrant_edge::{EdgeShard, PointId, PointOperations, UpdateOperation};
 use sangam_mining::Id;
 use serde_json::{from_value, json};
 
-use super::{Condition, Filter, INDEXING_THRESHOLD_KB, MAX_SEGMENT_KB, Mode, Point, Read, Schema, Write};
+use super::{
+    Condition, Filter, INDEXING_THRESHOLD_KB, MAX_SEGMENT_KB, Mode, Point, Read, Schema, Write,
+};
 
 pub const LOCK_FILE: &str = "sangam.lock";
 
@@ -38,7 +40,12 @@ impl Embedded {
     pub fn try_open(dir: &Path) -> Result<Option<Self>> {
         let lock = File::options().create(true).append(true).open(dir.join(LOCK_FILE))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Some(Self { dir: dir.into(), shards: Mutex::default(), optimizer: Mutex::default(), _lock: lock })),
+            Ok(()) => Ok(Some(Self {
+                dir: dir.into(),
+                shards: Mutex::default(),
+                optimizer: Mutex::default(),
+                _lock: lock,
+            })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }
@@ -55,19 +62,32 @@ impl Embedded {
                     (false, None) => Ok(None),
                 }
             };
-            let Some(edge) = load().with_context(|| format!("opening {}", path.display()))? else { return Ok(None) };
-            shards.insert(collection.to_owned(), Arc::new(Shard { edge, unflushed: false.into(), unoptimized: false.into() }));
+            let Some(edge) = load().with_context(|| format!("opening {}", path.display()))? else {
+                return Ok(None);
+            };
+            shards.insert(
+                collection.to_owned(),
+                Arc::new(Shard { edge, unflushed: false.into(), unoptimized: false.into() }),
+            );
         }
         Ok(shards.get(collection).cloned())
     }
 
-    fn read<T: Default>(&self, collection: &str, read: impl FnOnce(&EdgeShard) -> Result<T>) -> Result<T> {
+    fn read<T: Default>(
+        &self,
+        collection: &str,
+        read: impl FnOnce(&EdgeShard) -> Result<T>,
+    ) -> Result<T> {
         let answer = self.shard(collection, None)?.map(|shard| read(&shard.edge)).transpose();
-        Ok(answer.with_context(|| format!("reading {collection} in {}", self.dir.display()))?.unwrap_or_default())
+        Ok(answer
+            .with_context(|| format!("reading {collection} in {}", self.dir.display()))?
+            .unwrap_or_default())
     }
 
     fn update(&self, collection: &str, operation: PointOperations) -> Result<()> {
-        let shard = self.shard(collection, None)?.with_context(|| format!("there is no collection {collection}"))?;
+        let shard = self
+            .shard(collection, None)?
+            .with_context(|| format!("there is no collection {collection}"))?;
         let written = shard.edge.update(UpdateOperation::PointOperation(operation));
         shard.unflushed.store(true, Ordering::SeqCst);
         shard.unoptimized.store(true, Ordering::SeqCst);
@@ -79,9 +99,16 @@ impl Embedded {
         let mut optimizer = self.optimizer.lock().expect("no panic");
         if optimizer.as_ref().is_none_or(JoinHandle::is_finished) {
             *optimizer = Some(std::thread::spawn(move || {
-                for shard in shards.iter().filter(|shard| shard.unoptimized.swap(false, Ordering::SeqCst)) {
-                    if let Err(error) = shard.edge.optimize_with_budget(edge::ResourceBudget::new(1, 1)) {
-                        log::warn!("indexing {} failed and will be tried again: {error}", shard.edge.path().display());
+                for shard in
+                    shards.iter().filter(|shard| shard.unoptimized.swap(false, Ordering::SeqCst))
+                {
+                    if let Err(error) =
+                        shard.edge.optimize_with_budget(edge::ResourceBudget::new(1, 1))
+                    {
+                        log::warn!(
+                            "indexing {} failed and will be tried again: {error}",
+                            shard.edge.path().display()
+                        );
                     }
                 }
             }));
@@ -116,11 +143,16 @@ fn new_shard(path: &Path, schema: &Schema) -> Result<EdgeShard> {
     }
     fs::create_dir_all(path)?;
     let shard = EdgeShard::load(path, Some(config.build()))?;
-    for (keys, kind) in [(schema.keywords, edge::PayloadSchemaType::Keyword), (schema.numbers, edge::PayloadSchemaType::Float)] {
+    for (keys, kind) in [
+        (schema.keywords, edge::PayloadSchemaType::Keyword),
+        (schema.numbers, edge::PayloadSchemaType::Float),
+    ] {
         for key in keys {
             let field_name = key.parse().map_err(|_| anyhow!("{key} is no payload key"))?;
             let index = edge::CreateIndex { field_name, field_schema: Some(kind.into()) };
-            shard.update(UpdateOperation::FieldIndexOperation(edge::FieldIndexOperations::CreateIndex(index)))?;
+            shard.update(UpdateOperation::FieldIndexOperation(
+                edge::FieldIndexOperations::CreateIndex(index),
+            ))?;
         }
     }
     Ok(shard)
@@ -128,15 +160,26 @@ fn new_shard(path: &Path, schema: &Schema) -> Result<EdgeShard> {
 
 impl Read for Embedded {
     fn get(&self, collection: &str, ids: &[Id], with_vector: bool) -> Result<Vec<Point>> {
-        let request = edge::RetrieveRequest { with_vector: Some(with_vector.into()), ..edge::RetrieveRequest::new(point_ids(ids)) };
+        let request = edge::RetrieveRequest {
+            with_vector: Some(with_vector.into()),
+            ..edge::RetrieveRequest::new(point_ids(ids))
+        };
         self.read(collection, |shard| shard.retrieve(request)?.into_iter().map(point).collect())
     }
 
-    fn search(&self, collection: &str, queries: &[&[f32]], filter: &Filter, limit: usize) -> Result<Vec<Vec<(Id, f32)>>> {
+    fn search(
+        &self,
+        collection: &str,
+        queries: &[&[f32]],
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Vec<(Id, f32)>>> {
         let filter = edge_filter(filter)?;
         let params: edge::SearchParams = from_value(json!({"quantization": {"rescore": true}}))?;
         let request = |query: &&[f32]| edge::QueryRequest {
-            query: Some(edge::ScoringQuery::Vector(edge::QueryEnum::Nearest(edge::NamedQuery::default_dense(query.to_vec())))),
+            query: Some(edge::ScoringQuery::Vector(edge::QueryEnum::Nearest(
+                edge::NamedQuery::default_dense(query.to_vec()),
+            ))),
             filter: filter.clone(),
             params: Some(params.clone()),
             ..edge::QueryRequest::new(limit)
@@ -144,8 +187,14 @@ impl Read for Embedded {
         let mut answers: Vec<Vec<_>> = self.read(collection, |shard| {
             let mut answers = Vec::new();
             for queries in queries.chunks(64) {
-                for hits in shard.query_batch(edge::QueryBatchRequest::new(queries.iter().map(request).collect()))? {
-                    answers.push(hits.iter().map(|hit| Ok((id(hit.id)?, hit.score))).collect::<Result<_>>()?);
+                for hits in shard.query_batch(edge::QueryBatchRequest::new(
+                    queries.iter().map(request).collect(),
+                ))? {
+                    answers.push(
+                        hits.iter()
+                            .map(|hit| Ok((id(hit.id)?, hit.score)))
+                            .collect::<Result<_>>()?,
+                    );
                 }
             }
             Ok(answers)
@@ -154,8 +203,19 @@ impl Read for Embedded {
         Ok(answers)
     }
 
-    fn scroll(&self, collection: &str, filter: &Filter, from: Option<Id>, limit: usize) -> Result<(Vec<Point>, Option<Id>)> {
-        let request = edge::ScrollRequest { offset: from.map(point_id), limit: Some(limit), filter: edge_filter(filter)?, ..Default::default() };
+    fn scroll(
+        &self,
+        collection: &str,
+        filter: &Filter,
+        from: Option<Id>,
+        limit: usize,
+    ) -> Result<(Vec<Point>, Option<Id>)> {
+        let request = edge::ScrollRequest {
+            offset: from.map(point_id),
+            limit: Some(limit),
+            filter: edge_filter(filter)?,
+            ..Default::default()
+        };
         self.read(collection, |shard| {
             let (records, next) = shard.scroll(request)?;
             Ok((records.into_iter().map(point).collect::<Result<_>>()?, next.map(id).transpose()?))
@@ -163,7 +223,9 @@ impl Read for Embedded {
     }
 
     fn count(&self, collection: &str, filter: &Filter) -> Result<usize> {
-        self.read(collection, |shard| Ok(shard.count(edge::CountRequest { filter: edge_filter(filter)?, exact: true })?))
+        self.read(collection, |shard| {
+            Ok(shard.count(edge::CountRequest { filter: edge_filter(filter)?, exact: true })?)
+        })
     }
 }
 
@@ -184,9 +246,12 @@ impl Write for Embedded {
             },
             payload: (!payload.is_empty()).then_some(edge::Payload(payload)),
         };
-        let points_op = edge::PointInsertOperations::PointsList(points.into_iter().map(persisted).collect());
+        let points_op =
+            edge::PointInsertOperations::PointsList(points.into_iter().map(persisted).collect());
         let (condition, update_mode) = match mode {
-            Mode::Always => return self.update(collection, PointOperations::UpsertPoints(points_op)),
+            Mode::Always => {
+                return self.update(collection, PointOperations::UpsertPoints(points_op));
+            }
             Mode::New => (edge::Filter::default(), Some(edge::UpdateMode::InsertOnly)),
             Mode::NewOr(filter) => (edge_filter(&filter)?.unwrap_or_default(), None),
         };
@@ -195,14 +260,19 @@ impl Write for Embedded {
     }
 
     fn delete(&self, collection: &str, ids: &[Id]) -> Result<()> {
-        if ids.is_empty() { Ok(()) } else { self.update(collection, PointOperations::DeletePoints { ids: point_ids(ids) }) }
+        if ids.is_empty() {
+            Ok(())
+        } else {
+            self.update(collection, PointOperations::DeletePoints { ids: point_ids(ids) })
+        }
     }
 
     fn flush(&self) -> Result<()> {
         // The lock is held throughout, so no caller returns while another still flushes its writes.
         let shards = self.shards.lock().expect("no panic");
         for shard in shards.values().filter(|shard| shard.unflushed.swap(false, Ordering::SeqCst)) {
-            let flushed = shard.edge.flush().inspect_err(|_| shard.unflushed.store(true, Ordering::SeqCst));
+            let flushed =
+                shard.edge.flush().inspect_err(|_| shard.unflushed.store(true, Ordering::SeqCst));
             flushed.with_context(|| format!("flushing {}", shard.edge.path().display()))?;
         }
         self.optimize(shards.values().cloned().collect());
@@ -220,7 +290,11 @@ fn edge_filter(filter: &Filter) -> Result<Option<edge::Filter>> {
         Condition::AtLeast(key, bound) => json!({"key": key, "range": {"gte": bound}}),
         Condition::Below(key, bound) => json!({"key": key, "range": {"lt": bound}}),
     };
-    let must: Vec<_> = filter.0.iter().map(|any| json!({"should": any.iter().map(condition).collect::<Vec<_>>()})).collect();
+    let must: Vec<_> = filter
+        .0
+        .iter()
+        .map(|any| json!({"should": any.iter().map(condition).collect::<Vec<_>>()}))
+        .collect();
     Ok(if must.is_empty() { None } else { Some(from_value(json!({"must": must}))?) })
 }
 

@@ -54,9 +54,21 @@ pub enum Mode {
 pub trait Read: Send + Sync {
     fn get(&self, collection: &str, ids: &[Id], with_vector: bool) -> Result<Vec<Point>>;
     /// For each query, the ids with the largest dot products, largest first.
-    fn search(&self, collection: &str, queries: &[&[f32]], filter: &Filter, limit: usize) -> Result<Vec<Vec<(Id, f32)>>>;
+    fn search(
+        &self,
+        collection: &str,
+        queries: &[&[f32]],
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Vec<(Id, f32)>>>;
     /// Points in order of id, starting at `from`, and the id to go on from.
-    fn scroll(&self, collection: &str, filter: &Filter, from: Option<Id>, limit: usize) -> Result<(Vec<Point>, Option<Id>)>;
+    fn scroll(
+        &self,
+        collection: &str,
+        filter: &Filter,
+        from: Option<Id>,
+        limit: usize,
+    ) -> Result<(Vec<Point>, Option<Id>)>;
     fn count(&self, collection: &str, filter: &Filter) -> Result<usize>;
 }
 

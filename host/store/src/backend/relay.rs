@@ -62,7 +62,10 @@ impl Holder {
                     }
                 });
             }
-            Err(error) => log::warn!("other processes can't read {} while this one runs: {error}", dir.display()),
+            Err(error) => log::warn!(
+                "other processes can't read {} while this one runs: {error}",
+                dir.display()
+            ),
         }
         Ok(Some(Self { embedded, served, dir: dir.into() }))
     }
@@ -82,7 +85,11 @@ fn serve(mut stream: &UnixStream, served: &RwLock<Option<Arc<Embedded>>>) -> Res
     BufReader::new(stream).read_line(&mut line)?;
     let (collection, request): (String, Request) = serde_json::from_str(&line)?;
     ensure!(collection.chars().all(|char| char.is_ascii_alphanumeric() || char == '_'));
-    let answer = answer(served.read().expect("no panic").as_deref().context("closed")?, &collection, &request);
+    let answer = answer(
+        served.read().expect("no panic").as_deref().context("closed")?,
+        &collection,
+        &request,
+    );
     Ok(stream.write_all(&serde_json::to_vec(&answer.map_err(|error| format!("{error:#}")))?)?)
 }
 
@@ -93,13 +100,18 @@ fn answer(embedded: &Embedded, collection: &str, request: &Request) -> Result<Va
             let queries: Vec<&[f32]> = queries.iter().map(Vec::as_slice).collect();
             to_value(embedded.search(collection, &queries, filter, *limit)?)?
         }
-        Request::Scroll(filter, from, limit) => to_value(embedded.scroll(collection, filter, *from, *limit)?)?,
+        Request::Scroll(filter, from, limit) => {
+            to_value(embedded.scroll(collection, filter, *from, *limit)?)?
+        }
         Request::Count(filter) => to_value(embedded.count(collection, filter)?)?,
     })
 }
 
 /// A socket's path may have about 100 bytes, so on Linux it goes through a handle on the folder.
-fn at_socket<T>(dir: &Path, action: impl FnOnce(&Path) -> std::io::Result<T>) -> std::io::Result<T> {
+fn at_socket<T>(
+    dir: &Path,
+    action: impl FnOnce(&Path) -> std::io::Result<T>,
+) -> std::io::Result<T> {
     let handle = File::open(dir)?;
     let short = PathBuf::from(format!("/proc/self/fd/{}", handle.as_raw_fd()));
     action(&if cfg!(target_os = "linux") { &short } else { dir }.join(SOCKET))
@@ -118,18 +130,31 @@ impl Reader {
                 *holder = Holder::try_open(&self.dir)?;
             }
             if let Some(holder) = &*holder {
-                return Ok(serde_json::from_value(answer(&holder.embedded, collection, &request)?)?);
+                return Ok(serde_json::from_value(answer(
+                    &holder.embedded,
+                    collection,
+                    &request,
+                )?)?);
             }
             match self.ask(collection, &request) {
                 Ok(answer) => return answer.map_err(|error| anyhow!(error)),
                 // The holder is starting or leaving.
                 Err(_) if start.elapsed() < PATIENCE => thread::sleep(Duration::from_millis(50)),
-                Err(error) => return Err(error.context(format!("another process has {} open and does not answer", self.dir.display()))),
+                Err(error) => {
+                    return Err(error.context(format!(
+                        "another process has {} open and does not answer",
+                        self.dir.display()
+                    )));
+                }
             }
         }
     }
 
-    fn ask<T: DeserializeOwned>(&self, collection: &str, request: &Request) -> Result<Result<T, String>> {
+    fn ask<T: DeserializeOwned>(
+        &self,
+        collection: &str,
+        request: &Request,
+    ) -> Result<Result<T, String>> {
         let mut stream = at_socket(&self.dir, |path| UnixStream::connect(path))?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.write_all((serde_json::to_string(&(collection, request))? + "\n").as_bytes())?;
@@ -142,11 +167,30 @@ impl Read for Reader {
         self.call(collection, Request::Get(ids.to_vec(), with_vector))
     }
 
-    fn search(&self, collection: &str, queries: &[&[f32]], filter: &Filter, limit: usize) -> Result<Vec<Vec<(Id, f32)>>> {
-        self.call(collection, Request::Search(queries.iter().map(|query| query.to_vec()).collect(), filter.clone(), limit))
+    fn search(
+        &self,
+        collection: &str,
+        queries: &[&[f32]],
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Vec<(Id, f32)>>> {
+        self.call(
+            collection,
+            Request::Search(
+                queries.iter().map(|query| query.to_vec()).collect(),
+                filter.clone(),
+                limit,
+            ),
+        )
     }
 
-    fn scroll(&self, collection: &str, filter: &Filter, from: Option<Id>, limit: usize) -> Result<(Vec<Point>, Option<Id>)> {
+    fn scroll(
+        &self,
+        collection: &str,
+        filter: &Filter,
+        from: Option<Id>,
+        limit: usize,
+    ) -> Result<(Vec<Point>, Option<Id>)> {
         self.call(collection, Request::Scroll(filter.clone(), from, limit))
     }
 

@@ -8,7 +8,9 @@ use qdrant_client::{Payload, Qdrant, QdrantError};
 use sangam_mining::Id;
 use tokio::runtime::Runtime;
 
-use super::{Condition, Filter, INDEXING_THRESHOLD_KB, MAX_SEGMENT_KB, Mode, Point, Read, Schema, Write};
+use super::{
+    Condition, Filter, INDEXING_THRESHOLD_KB, MAX_SEGMENT_KB, Mode, Point, Read, Schema, Write,
+};
 
 // gRPC status codes.
 const NOT_FOUND: i32 = 5;
@@ -26,9 +28,12 @@ pub struct Server {
 impl Server {
     /// Collections are named `{prefix}_...`. The API key comes from `QDRANT_API_KEY`.
     pub fn connect(address: &str, prefix: &str) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         // The client's own version check prints to stdout, which is for data.
-        let config = Qdrant::from_url(address).api_key(std::env::var("QDRANT_API_KEY")).timeout(Duration::from_secs(120));
+        let config = Qdrant::from_url(address)
+            .api_key(std::env::var("QDRANT_API_KEY"))
+            .timeout(Duration::from_secs(120));
         let client = config.skip_compatibility_check().build()?;
         runtime.block_on(client.list_collections()).map_err(|error| {
             anyhow!("can't use Qdrant at {address}: {}. The URL must name its gRPC port, usually 6334, and any key goes in QDRANT_API_KEY", message(&error))
@@ -37,7 +42,12 @@ impl Server {
     }
 
     /// `None` if the server answers with the status `tolerated`.
-    fn call<T>(&self, collection: &str, tolerated: Option<i32>, call: impl AsyncFn(String) -> Result<T, QdrantError>) -> Result<Option<T>> {
+    fn call<T>(
+        &self,
+        collection: &str,
+        tolerated: Option<i32>,
+        call: impl AsyncFn(String) -> Result<T, QdrantError>,
+    ) -> Result<Option<T>> {
         let name = format!("{}_{collection}", self.prefix);
         let mut pause = Duration::from_millis(250);
         loop {
@@ -46,20 +56,38 @@ impl Server {
                 Err(error) => error,
             };
             let passing = match &error {
-                QdrantError::ResponseError { status } if Some(status.code() as i32) == tolerated => return Ok(None),
+                QdrantError::ResponseError { status }
+                    if Some(status.code() as i32) == tolerated =>
+                {
+                    return Ok(None);
+                }
                 QdrantError::ResponseError { status } => PASSING.contains(&(status.code() as i32)),
-                error => matches!(error, QdrantError::ResourceExhaustedError { .. } | QdrantError::Io(_)),
+                error => {
+                    matches!(error, QdrantError::ResourceExhaustedError { .. } | QdrantError::Io(_))
+                }
             };
             if !passing {
-                bail!("Qdrant at {} refused a request on {name}: {}", self.address, message(&error));
+                bail!(
+                    "Qdrant at {} refused a request on {name}: {}",
+                    self.address,
+                    message(&error)
+                );
             }
-            log::warn!("Qdrant at {} is not answering ({}); trying again in {pause:?}", self.address, message(&error));
+            log::warn!(
+                "Qdrant at {} is not answering ({}); trying again in {pause:?}",
+                self.address,
+                message(&error)
+            );
             std::thread::sleep(pause);
             pause = (pause * 2).min(Duration::from_secs(8));
         }
     }
 
-    fn write(&self, collection: &str, call: impl AsyncFn(String) -> Result<qdrant::PointsOperationResponse, QdrantError>) -> Result<()> {
+    fn write(
+        &self,
+        collection: &str,
+        call: impl AsyncFn(String) -> Result<qdrant::PointsOperationResponse, QdrantError>,
+    ) -> Result<()> {
         // A successful reply can still say that the wait for the write timed out.
         let applied = async |name| match call(name).await?.result.map(|result| result.status()) {
             Some(qdrant::UpdateStatus::Completed) => Ok(()),
@@ -73,8 +101,14 @@ impl Read for Server {
     fn get(&self, collection: &str, ids: &[Id], with_vector: bool) -> Result<Vec<Point>> {
         let mut points = Vec::new();
         for ids in ids.chunks(1000) {
-            let request = |name| qdrant::GetPointsBuilder::new(name, point_ids(ids)).with_payload(true).with_vectors(with_vector);
-            let answer = self.call(collection, Some(NOT_FOUND), async |name| self.client.get_points(request(name)).await)?;
+            let request = |name| {
+                qdrant::GetPointsBuilder::new(name, point_ids(ids))
+                    .with_payload(true)
+                    .with_vectors(with_vector)
+            };
+            let answer = self.call(collection, Some(NOT_FOUND), async |name| {
+                self.client.get_points(request(name)).await
+            })?;
             for found in answer.unwrap_or_default().result {
                 points.push(point(found)?);
             }
@@ -82,40 +116,76 @@ impl Read for Server {
         Ok(points)
     }
 
-    fn search(&self, collection: &str, queries: &[&[f32]], filter: &Filter, limit: usize) -> Result<Vec<Vec<(Id, f32)>>> {
+    fn search(
+        &self,
+        collection: &str,
+        queries: &[&[f32]],
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Vec<(Id, f32)>>> {
         let mut answers = Vec::new();
         for queries in queries.chunks(64) {
             let request = |name: String| {
-                let params = qdrant::SearchParamsBuilder::default().quantization(qdrant::QuantizationSearchParamsBuilder::default().rescore(true)).build();
+                let params = qdrant::SearchParamsBuilder::default()
+                    .quantization(qdrant::QuantizationSearchParamsBuilder::default().rescore(true))
+                    .build();
                 let query = |query: &&[f32]| {
-                    let query = qdrant::QueryPointsBuilder::new(&name).query(query.to_vec()).limit(limit as u64).params(params.clone());
+                    let query = qdrant::QueryPointsBuilder::new(&name)
+                        .query(query.to_vec())
+                        .limit(limit as u64)
+                        .params(params.clone());
                     qdrant::QueryPoints { filter: grpc_filter(filter), ..query.build() }
                 };
-                qdrant::QueryBatchPointsBuilder::new(&name, queries.iter().map(query).collect::<Vec<_>>())
+                qdrant::QueryBatchPointsBuilder::new(
+                    &name,
+                    queries.iter().map(query).collect::<Vec<_>>(),
+                )
             };
-            let answer = self.call(collection, Some(NOT_FOUND), async |name| self.client.query_batch(request(name)).await)?;
+            let answer = self.call(collection, Some(NOT_FOUND), async |name| {
+                self.client.query_batch(request(name)).await
+            })?;
             for hits in answer.unwrap_or_default().result {
-                answers.push(hits.result.into_iter().map(|hit| Ok((id(hit.id)?, hit.score))).collect::<Result<_>>()?);
+                answers.push(
+                    hits.result
+                        .into_iter()
+                        .map(|hit| Ok((id(hit.id)?, hit.score)))
+                        .collect::<Result<_>>()?,
+                );
             }
         }
         answers.resize(queries.len(), Vec::new());
         Ok(answers)
     }
 
-    fn scroll(&self, collection: &str, filter: &Filter, from: Option<Id>, limit: usize) -> Result<(Vec<Point>, Option<Id>)> {
+    fn scroll(
+        &self,
+        collection: &str,
+        filter: &Filter,
+        from: Option<Id>,
+        limit: usize,
+    ) -> Result<(Vec<Point>, Option<Id>)> {
         let request = |name| qdrant::ScrollPoints {
             filter: grpc_filter(filter),
             offset: from.map(|id| id.to_string().into()),
             ..qdrant::ScrollPointsBuilder::new(name).limit(limit as u32).with_payload(true).build()
         };
-        let answer = self.call(collection, Some(NOT_FOUND), async |name| self.client.scroll(request(name)).await)?.unwrap_or_default();
+        let answer = self
+            .call(collection, Some(NOT_FOUND), async |name| {
+                self.client.scroll(request(name)).await
+            })?
+            .unwrap_or_default();
         let next = answer.next_page_offset.map(|next| id(Some(next))).transpose()?;
         Ok((answer.result.into_iter().map(point).collect::<Result<_>>()?, next))
     }
 
     fn count(&self, collection: &str, filter: &Filter) -> Result<usize> {
-        let request = |name| qdrant::CountPoints { filter: grpc_filter(filter), ..qdrant::CountPointsBuilder::new(name).exact(true).build() };
-        let answer = self.call(collection, Some(NOT_FOUND), async |name| self.client.count(request(name)).await)?;
+        let request = |name| qdrant::CountPoints {
+            filter: grpc_filter(filter),
+            ..qdrant::CountPointsBuilder::new(name).exact(true).build()
+        };
+        let answer = self.call(collection, Some(NOT_FOUND), async |name| {
+            self.client.count(request(name)).await
+        })?;
         Ok(answer.and_then(|answer| answer.result).map_or(0, |result| result.count as usize))
     }
 }
@@ -130,20 +200,36 @@ impl Write for Server {
             let request = qdrant::CreateCollectionBuilder::new(name).optimizers_config(optimizers);
             match schema.dimensions {
                 Some(size) => request
-                    .vectors_config(qdrant::VectorParamsBuilder::new(size as u64, qdrant::Distance::Dot).datatype(qdrant::Datatype::Float16))
+                    .vectors_config(
+                        qdrant::VectorParamsBuilder::new(size as u64, qdrant::Distance::Dot)
+                            .datatype(qdrant::Datatype::Float16),
+                    )
                     .quantization_config(qdrant::ScalarQuantizationBuilder::default()),
                 // An upsert is all or nothing only within one shard.
-                None => request.vectors_config(qdrant::VectorsConfigBuilder::default()).shard_number(1),
+                None => {
+                    request.vectors_config(qdrant::VectorsConfigBuilder::default()).shard_number(1)
+                }
             }
         };
-        if self.call(collection, None, async |name| self.client.collection_exists(name).await)? == Some(true) {
+        if self.call(collection, None, async |name| self.client.collection_exists(name).await)?
+            == Some(true)
+        {
             return Ok(());
         }
-        self.call(collection, Some(ALREADY_EXISTS), async |name| self.client.create_collection(request(name)).await)?;
-        for (keys, kind) in [(schema.keywords, qdrant::FieldType::Keyword), (schema.numbers, qdrant::FieldType::Float)] {
+        self.call(collection, Some(ALREADY_EXISTS), async |name| {
+            self.client.create_collection(request(name)).await
+        })?;
+        for (keys, kind) in [
+            (schema.keywords, qdrant::FieldType::Keyword),
+            (schema.numbers, qdrant::FieldType::Float),
+        ] {
             for key in keys {
-                let request = |name| qdrant::CreateFieldIndexCollectionBuilder::new(name, *key, kind).wait(true);
-                self.write(collection, async |name| self.client.create_field_index(request(name)).await)?;
+                let request = |name| {
+                    qdrant::CreateFieldIndexCollectionBuilder::new(name, *key, kind).wait(true)
+                };
+                self.write(collection, async |name| {
+                    self.client.create_field_index(request(name)).await
+                })?;
             }
         }
         Ok(())
@@ -154,7 +240,11 @@ impl Write for Server {
             return Ok(());
         }
         let convert = |Point { id, vector, payload }| {
-            let vectors: qdrant::Vectors = if vector.is_empty() { qdrant::NamedVectors::default().into() } else { vector.into() };
+            let vectors: qdrant::Vectors = if vector.is_empty() {
+                qdrant::NamedVectors::default().into()
+            } else {
+                vector.into()
+            };
             qdrant::PointStruct::new(id.to_string(), vectors, Payload::from(payload))
         };
         let points: Vec<_> = points.into_iter().map(convert).collect();
@@ -163,15 +253,22 @@ impl Write for Server {
             match &mode {
                 Mode::Always => request,
                 Mode::New => request.update_mode(qdrant::UpdateMode::InsertOnly),
-                Mode::NewOr(filter) => request.update_filter(grpc_filter(filter).unwrap_or_default()),
+                Mode::NewOr(filter) => {
+                    request.update_filter(grpc_filter(filter).unwrap_or_default())
+                }
             }
         };
         self.write(collection, async |name| self.client.upsert_points(request(name)).await)
     }
 
     fn delete(&self, collection: &str, ids: &[Id]) -> Result<()> {
-        let request = |name| qdrant::DeletePointsBuilder::new(name).points(point_ids(ids)).wait(true);
-        if ids.is_empty() { Ok(()) } else { self.write(collection, async |name| self.client.delete_points(request(name)).await) }
+        let request =
+            |name| qdrant::DeletePointsBuilder::new(name).points(point_ids(ids)).wait(true);
+        if ids.is_empty() {
+            Ok(())
+        } else {
+            self.write(collection, async |name| self.client.delete_points(request(name)).await)
+        }
     }
 
     /// The server has flushed its log before it answers a write that waits.
@@ -194,8 +291,12 @@ fn message(error: &QdrantError) -> String {
 fn grpc_filter(filter: &Filter) -> Option<qdrant::Filter> {
     let condition = |condition: &Condition| match condition {
         Condition::OneOf(key, values) => qdrant::Condition::matches(key, values.clone()),
-        Condition::AtLeast(key, bound) => qdrant::Condition::range(key, qdrant::Range { gte: Some(*bound), ..Default::default() }),
-        Condition::Below(key, bound) => qdrant::Condition::range(key, qdrant::Range { lt: Some(*bound), ..Default::default() }),
+        Condition::AtLeast(key, bound) => {
+            qdrant::Condition::range(key, qdrant::Range { gte: Some(*bound), ..Default::default() })
+        }
+        Condition::Below(key, bound) => {
+            qdrant::Condition::range(key, qdrant::Range { lt: Some(*bound), ..Default::default() })
+        }
     };
     let must = filter.0.iter().map(|any| qdrant::Filter::should(any.iter().map(condition)).into());
     (!filter.0.is_empty()).then(|| qdrant::Filter::must(must))

@@ -1,0 +1,76 @@
+//! `sangam apply`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use sangam_sdk::Meta;
+use serde_json::{Value, json};
+
+use super::assignment;
+use crate::pipeline::{self, Options, Plan, Resources, Spec};
+
+#[derive(clap::Args)]
+pub struct Apply {
+    /// A built-in plugin's name, or a .wasm file
+    plugin: String,
+    /// A setting. A list may be written as a,b,c
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = assignment)]
+    settings: Vec<(String, String)>,
+    /// Meets one of the plugin's needs
+    #[arg(long = "grant", value_name = "NEED=VALUE", value_parser = assignment)]
+    grants: Vec<(String, String)>,
+}
+
+impl Apply {
+    pub fn run(self) -> Result<()> {
+        let resources = Resources::new()?;
+        let manifest = resources.plugin(&self.plugin, Path::new(&self.plugin))?.manifest;
+        let schema = &manifest.settings;
+        let settings = self
+            .settings
+            .into_iter()
+            .map(|(key, text)| (key.clone(), typed(&text, &schema["properties"][&key], schema)));
+        let grants = self.grants.into_iter().map(|(need, value)| (need, value.into()));
+        let plan = one_stage(&self.plugin, settings.collect(), grants.collect(), &resources)?;
+        pipeline::launch(plan, &resources, Options { storeless: true, ..Options::default() })
+    }
+}
+
+/// From stdin through `plugin` to stdout.
+pub fn one_stage(
+    plugin: &str,
+    settings: Meta,
+    grant: Meta,
+    resources: &Arc<Resources>,
+) -> Result<Plan> {
+    let kinds = resources.plugin(plugin, Path::new(plugin))?.manifest.takes.clone();
+    let spec = json!({
+        "sources": {"stdin": {"from": "-", "kinds": kinds}},
+        "stages": {plugin: {"plugin": plugin, "inputs": "stdin", "settings": settings, "grant": grant}},
+        "sinks": {"stdout": {"inputs": plugin, "to": "-"}},
+    });
+    pipeline::check(Spec::new(spec), resources)
+}
+
+/// Reads `text` as the type that its `schema` asks for.
+fn typed(text: &str, schema: &Value, root: &Value) -> Value {
+    let schema = schema["$ref"]
+        .as_str()
+        .and_then(|to| root.pointer(to.trim_start_matches('#')))
+        .unwrap_or(schema);
+    let is = |name: &str| {
+        schema["type"] == name
+            || schema["type"].as_array().is_some_and(|types| types.iter().any(|own| own == name))
+    };
+    match serde_json::from_str::<Value>(text) {
+        _ if is("string") => text.into(),
+        Ok(value) if value.is_array() || !is("array") => value,
+        _ if is("array") => text
+            .split(',')
+            .filter(|item| !item.is_empty())
+            .map(|item| typed(item.trim(), &schema["items"], root))
+            .collect(),
+        _ => text.into(),
+    }
+}

@@ -1,0 +1,39 @@
+//! `sangam publish`.
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::kafka::Topic;
+use crate::pipeline::{self, Options, Resources, Spec};
+use crate::source::Address;
+
+#[derive(clap::Args)]
+pub struct Publish {
+    /// JSON Lines or WARC files, folders of them, or -
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<Address>,
+    /// The topic is created if it is missing
+    #[arg(long, value_name = "kafka://HOST:PORT/TOPIC")]
+    to: Topic,
+    /// Stop reading a topic once the group has caught up
+    #[arg(long)]
+    until_idle: bool,
+}
+
+impl Publish {
+    pub fn run(self) -> Result<()> {
+        let to = self.to.to_string();
+        let name = format!("publish-{}", self.to.name());
+        let spec = Spec::new(
+            json!({"name": name, "sources": {"input": {}}, "sinks": {&to: {"inputs": "input", "to": to}}}),
+        );
+        let resources = Resources::new()?;
+        let options = Options {
+            inputs: self.inputs,
+            storeless: true,
+            until_idle: self.until_idle,
+            ..Options::default()
+        };
+        pipeline::launch(pipeline::check(spec, &resources)?, &resources, options)
+    }
+}

@@ -1,0 +1,329 @@
+//! Turns a [`Spec`] into a [`Plan`] that is ready to run, or lists all that is wrong with it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use sangam_mining::Direction;
+use sangam_models::encoder::Device;
+use sangam_sandbox::{Instance, Limits, Plugin};
+use sangam_sdk::{Capability, Kind, Lang, Meta};
+use sangam_store::Location;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::config::{self, DEFAULT_STORE, Pipeline};
+use super::grants::{self, BUILT_IN_CLASSIFIER, Grants};
+use super::graph::{Graph, Stage};
+use super::spec::suggest;
+use super::wiring::{self, Gives, Node};
+use super::{BUILT_IN, Resources, Spec, schema};
+use crate::kafka::{self, Topic};
+use crate::source::Address;
+
+pub struct Plan {
+    pub name: String,
+    pub store: Location,
+    pub workers: usize,
+    /// Both in the order of their names, as in the graph.
+    pub sources: Vec<SourcePlan>,
+    pub sinks: Vec<SinkPlan>,
+    pub graph: Graph,
+}
+
+#[derive(PartialEq)]
+pub struct SourcePlan {
+    pub name: String,
+    /// Empty until the command line fills it.
+    pub from: Vec<Address>,
+    pub kinds: Vec<Kind>,
+    pub kafka: kafka::Settings,
+}
+
+#[derive(PartialEq)]
+pub struct SinkPlan {
+    pub name: String,
+    pub target: Target,
+    pub kafka: kafka::Settings,
+}
+
+#[derive(PartialEq)]
+pub enum Target {
+    Records(Address),
+    Mine { directions: Vec<Direction>, model: String, device: Device, feed: Option<Topic> },
+}
+
+pub fn check(mut spec: Spec, resources: &Arc<Resources>) -> Result<Plan> {
+    if spec.file.is_some() {
+        for (keys, message) in
+            schema::violations(schemars::schema_for!(Pipeline).as_value(), &spec.value)?
+        {
+            spec.problem(&keys, message);
+        }
+    }
+    let Ok(settings) = serde_json::from_value::<Pipeline>(spec.value.clone()) else {
+        spec.verdict()?;
+        anyhow::bail!("`name`, `store` or `workers` has a value of the wrong type");
+    };
+    let mut checker = Checker { spec, resources, nodes: BTreeMap::new() };
+
+    let sources = checker.each("sources", &settings.sources, Checker::source);
+    let mut stages = checker.each("stages", &settings.stages, Checker::stage);
+    let sinks = checker.each("sinks", &settings.sinks, Checker::sink);
+    let order = wiring::check(&mut checker.spec, &checker.nodes);
+    let store =
+        settings.store.as_ref().and_then(|store| checker.attempt(&["store"], store.parse()));
+    let Checker { mut spec, .. } = checker;
+    if settings.sources.is_empty() {
+        spec.problem(&["sources"], "a pipeline needs a source");
+    }
+    spec.verdict()?;
+
+    let store = match store {
+        Some(Location::Folder(dir)) => Location::Folder(spec.resolve(dir)),
+        other => other.unwrap_or(Location::Folder(DEFAULT_STORE.into())),
+    };
+    let file_name = spec
+        .file
+        .as_ref()
+        .and_then(|file| file.file_stem())
+        .map(|stem| stem.to_string_lossy().into_owned());
+    let (sinks, sink_taps) = sinks.into_iter().unzip();
+    stages.sort_by_key(|stage| order.iter().position(|name| *name == stage.name));
+    Ok(Plan {
+        name: settings.name.or(file_name).unwrap_or_default(),
+        store,
+        workers: settings.workers.unwrap_or(std::thread::available_parallelism()?.get()),
+        graph: Graph {
+            sources: sources
+                .iter()
+                .map(|source| (source.name.clone(), source.kinds.clone()))
+                .collect(),
+            stages,
+            sinks: sink_taps,
+        },
+        sources,
+        sinks,
+    })
+}
+
+struct Checker<'a> {
+    spec: Spec,
+    resources: &'a Arc<Resources>,
+    /// What is known of each node, for `wiring`, even where it has problems.
+    nodes: BTreeMap<String, Node>,
+}
+
+impl Checker<'_> {
+    fn each<C: DeserializeOwned, T>(
+        &mut self,
+        section: &'static str,
+        entries: &Meta,
+        check: fn(&mut Self, &str, C) -> Option<T>,
+    ) -> Vec<T> {
+        let mut checked = Vec::new();
+        for (name, value) in entries.iter().collect::<BTreeMap<_, _>>() {
+            if let Some(other) = self.nodes.get(name) {
+                self.spec.problem(
+                    &[section, name],
+                    format!("`{name}` is also among the {}; rename one", other.section),
+                );
+                continue;
+            }
+            let tap = serde_json::from_value(value.clone()).ok();
+            self.nodes
+                .insert(name.clone(), Node { section, tap, takes: None, gives: Gives::Unknown });
+            match serde_json::from_value(value.clone()) {
+                Ok(config) => checked.extend(check(self, name, config)),
+                Err(_) if self.spec.has_problem_under(&[section, name]) => {}
+                Err(error) => self.spec.problem(&[section, name], error.to_string()),
+            }
+        }
+        checked
+    }
+
+    fn attempt<T>(&mut self, keys: &[&str], outcome: Result<T>) -> Option<T> {
+        outcome.map_err(|error| self.spec.problem(keys, format!("{error:#}"))).ok()
+    }
+
+    fn node(&mut self, name: &str) -> &mut Node {
+        self.nodes.get_mut(name).expect("added by `each`")
+    }
+
+    fn address(&mut self, keys: &[&str], text: &str) -> Option<Address> {
+        Some(match self.attempt(keys, text.parse())? {
+            Address::Path(path) => Address::Path(self.spec.resolve(path)),
+            other => other,
+        })
+    }
+
+    fn kafka(&mut self, section: &str, name: &str, settings: &kafka::Settings) {
+        for (key, value) in settings {
+            if let Some(refusal) = kafka::refusal(key, value) {
+                self.spec.problem(
+                    &[section, name, "kafka", key],
+                    format!("{refusal}; see librdkafka's CONFIGURATION.md"),
+                );
+            }
+        }
+    }
+
+    fn source(&mut self, name: &str, source: config::Source) -> Option<SourcePlan> {
+        let kinds = source
+            .kinds
+            .map_or(vec![Kind::Page, Kind::Document], |kinds| kinds.as_slice().to_vec());
+        self.node(name).gives = Gives::Kinds(kinds.clone());
+        self.kafka("sources", name, &source.kafka);
+        let from = source
+            .from
+            .iter()
+            .flat_map(|from| from.as_slice())
+            .filter_map(|text| self.address(&["sources", name, "from"], text));
+        Some(SourcePlan { name: name.to_owned(), from: from.collect(), kinds, kafka: source.kafka })
+    }
+
+    fn stage(&mut self, name: &str, stage: config::Stage) -> Option<Stage> {
+        let plugin = self.resources.plugin(&stage.plugin, &self.spec.resolve(&stage.plugin));
+        let plugin = self.attempt(&["stages", name, "plugin"], plugin)?;
+        self.node(name).takes = Some(plugin.manifest.takes.clone());
+        self.node(name).gives =
+            plugin.manifest.gives.map_or(Gives::Same, |kind| Gives::Kinds(vec![kind]));
+
+        let settings = Value::Object(stage.settings.clone());
+        let violations = self.attempt(
+            &["stages", name, "plugin"],
+            schema::violations(&plugin.manifest.settings, &settings),
+        )?;
+        for (keys, message) in violations {
+            self.spec.problem(
+                &[["stages", name, "settings"].map(String::from).to_vec(), keys].concat(),
+                message,
+            );
+        }
+        let host = Arc::new(self.grants(name, &stage, &plugin));
+        if ["settings", "grant", "limits"]
+            .iter()
+            .any(|key| self.spec.has_problem_under(&["stages", name, key]))
+        {
+            return None;
+        }
+        let usual = Limits::default();
+        let limits = Limits {
+            time: stage.limits.seconds.map_or(usual.time, Duration::from_secs_f64),
+            memory_bytes: stage.limits.memory_mb.map_or(usual.memory_bytes, |mb| mb << 20),
+            output_bytes: stage.limits.output_mb.map_or(usual.output_bytes, |mb| mb << 20),
+        };
+        // The plugin has the last word on its settings.
+        self.attempt(
+            &["stages", name, "settings"],
+            Instance::new(&plugin, &settings, host.clone(), limits),
+        )?;
+        let tolerated_failures = stage.limits.failures.unwrap_or(0.9);
+        Some(Stage {
+            name: name.to_owned(),
+            tap: stage.tap,
+            plugin,
+            settings,
+            host,
+            limits,
+            tolerated_failures,
+            recent: Default::default(),
+        })
+    }
+
+    fn grants(&mut self, name: &str, stage: &config::Stage, plugin: &Plugin) -> Grants {
+        let needs = &plugin.manifest.needs;
+        let mut grants = Grants::new(name, self.resources.clone());
+        for need in needs {
+            let built_in = need.capability == Capability::Classifier
+                && BUILT_IN.iter().any(|(own, _)| *own == stage.plugin);
+            match stage
+                .grant
+                .get(&need.name)
+                .map(String::as_str)
+                .or(built_in.then_some(BUILT_IN_CLASSIFIER))
+            {
+                Some(value) => {
+                    let granted = grants.grant(&need.name, need.capability, value, &self.spec);
+                    self.attempt(&["stages", name, "grant", &need.name], granted);
+                }
+                None => {
+                    let example = match need.capability {
+                        Capability::Classifier => BUILT_IN_CLASSIFIER,
+                        Capability::Encoder => sangam_models::encoder::DEFAULT_MODEL,
+                        Capability::Asset => "PATH",
+                        Capability::Keys => &need.name,
+                    };
+                    let remedy = match self.spec.file {
+                        Some(_) => format!("grant.{} = \"{example}\"", need.name),
+                        None => format!("--grant {}={example}", need.name),
+                    };
+                    self.spec.problem(
+                        &["stages", name, "grant"],
+                        format!(
+                            "the plugin needs the {} `{}`, which is not granted; add {remedy}",
+                            need.capability, need.name
+                        ),
+                    );
+                }
+            }
+        }
+        for key in stage.grant.keys().filter(|key| needs.iter().all(|need| need.name != **key)) {
+            let hint = suggest(key, needs.iter().map(|need| need.name.as_str()));
+            self.spec.problem(
+                &["stages", name, "grant", key],
+                format!("the plugin has no need `{key}`; {hint}"),
+            );
+        }
+        grants
+    }
+
+    fn sink(
+        &mut self,
+        name: &str,
+        sink: config::Sink,
+    ) -> Option<(SinkPlan, (String, config::Tap))> {
+        self.kafka("sinks", name, &sink.kafka);
+        let target = match (sink.to, sink.mine) {
+            (Some(to), None) => Target::Records(self.address(&["sinks", name, "to"], &to)?),
+            (None, Some(mine)) => {
+                self.node(name).takes = Some(vec![Kind::Document]);
+                let keys = |key| ["sinks", name, "mine", key];
+                let directions = self.attempt(&keys("langs"), directions(&mine.langs));
+                let model = grants::encoder_name(&mine.model, &self.spec);
+                let model = self.attempt(&keys("model"), model);
+                let feed =
+                    self.attempt(&keys("feed"), mine.feed.map(|feed| feed.parse()).transpose());
+                Target::Mine {
+                    directions: directions?,
+                    model: model?,
+                    device: mine.device,
+                    feed: feed?,
+                }
+            }
+            _ => {
+                return self.attempt(
+                    &["sinks", name],
+                    Err(anyhow::anyhow!("a sink needs either `to` or `mine`")),
+                );
+            }
+        };
+        Some((
+            SinkPlan { name: name.to_owned(), target, kafka: sink.kafka },
+            (name.to_owned(), sink.tap),
+        ))
+    }
+}
+
+fn directions(langs: &[Lang]) -> Result<Vec<Direction>> {
+    let mut others =
+        langs.iter().copied().filter(|lang| Some(lang) != langs.first()).collect::<Vec<_>>();
+    others.sort_unstable();
+    others.dedup();
+    anyhow::ensure!(
+        !others.is_empty(),
+        "mining needs two different languages at least, such as en and hi"
+    );
+    Ok(others.into_iter().map(|tgt| Direction { src: langs[0], tgt }).collect())
+}

@@ -1,0 +1,89 @@
+//! Loads plugins and models. A model is loaded once, however many stages use it.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::{Context, Result, bail};
+use sangam_models::encoder::{Device, Encoder};
+use sangam_models::lid::Classifier;
+use sangam_sandbox::{Plugin, Sandbox};
+use sangam_store::Store;
+
+use super::spec::suggest;
+
+pub const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/plugins.rs"));
+
+pub struct Resources {
+    sandbox: Sandbox,
+    /// Commands ask for one plugin several times. Keeping all would grow with each reload.
+    last_plugin: Mutex<Option<(blake3::Hash, Plugin)>>,
+    /// By path; `None` is the built-in one.
+    classifiers: Mutex<HashMap<Option<std::path::PathBuf>, Arc<Classifier>>>,
+    encoders: Mutex<HashMap<(String, Device), Arc<Encoder>>>,
+    /// Set when the run opens it.
+    pub store: OnceLock<Arc<Store>>,
+}
+
+impl Resources {
+    pub fn new() -> Result<Arc<Self>> {
+        let sandbox = Sandbox::new(&sangam_models::cache_dir()?.join("plugins"))?;
+        Ok(Arc::new(Self {
+            sandbox,
+            last_plugin: Mutex::default(),
+            classifiers: Mutex::default(),
+            encoders: Mutex::default(),
+            store: OnceLock::new(),
+        }))
+    }
+
+    /// `name` is a built-in plugin's, or else `path` is where it leads.
+    pub fn plugin(&self, name: &str, path: &Path) -> Result<Plugin> {
+        if let Some((_, wasm)) = BUILT_IN.iter().find(|(own, _)| *own == name) {
+            return self.compile(wasm);
+        }
+        if !name.ends_with(".wasm") {
+            bail!(
+                "`{name}` is no .wasm file and no built-in plugin; {}",
+                suggest(name, BUILT_IN.iter().map(|(name, _)| *name))
+            );
+        }
+        let wasm = std::fs::read(path).with_context(|| {
+            format!("can't read {} (`sangam plugin build` makes it)", path.display())
+        })?;
+        self.compile(&wasm).with_context(|| format!("can't use {}", path.display()))
+    }
+
+    fn compile(&self, wasm: &[u8]) -> Result<Plugin> {
+        let mut last = self.last_plugin.lock().expect("no panic");
+        let hash = blake3::hash(wasm);
+        match &*last {
+            Some((own, plugin)) if *own == hash => Ok(plugin.clone()),
+            _ => Ok(last.insert((hash, self.sandbox.load(wasm)?)).1.clone()),
+        }
+    }
+
+    pub fn classifier(&self, path: Option<&Path>) -> Result<Arc<Classifier>> {
+        cached(&self.classifiers, path.map(Path::to_owned), || {
+            path.map_or_else(Classifier::built_in, Classifier::load)
+        })
+    }
+
+    pub fn encoder(&self, name: &str, device: Device) -> Result<Arc<Encoder>> {
+        cached(&self.encoders, (name.to_owned(), device), || Encoder::load(name, device))
+    }
+}
+
+fn cached<K: Eq + std::hash::Hash, T>(
+    cache: &Mutex<HashMap<K, Arc<T>>>,
+    key: K,
+    load: impl FnOnce() -> Result<T>,
+) -> Result<Arc<T>> {
+    let mut cache = cache.lock().expect("no panic");
+    if let Some(loaded) = cache.get(&key) {
+        return Ok(loaded.clone());
+    }
+    let loaded = Arc::new(load()?);
+    cache.insert(key, loaded.clone());
+    Ok(loaded)
+}

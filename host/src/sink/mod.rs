@@ -1,0 +1,39 @@
+//! Where records end: a file, stdout, a topic, or the miner.
+
+mod file;
+mod mine;
+mod topic;
+
+use anyhow::Result;
+pub use file::{FileSink, StdoutSink};
+pub use mine::{MineSink, encoder_id};
+pub use topic::TopicSink;
+
+use crate::pipeline::Item;
+
+/// Delivery has two steps on two threads, so that one group is prepared while the last is written.
+pub trait Sink: Send + Sync {
+    /// Does the work that needs no order, and returns the step that makes the records durable.
+    fn prepare(&self, items: Vec<Item>) -> Result<Commit<'_>>;
+
+    /// How full a group these items make: at 1, the engine gathers no more.
+    fn load(&self, _items: &[Item]) -> f32 {
+        0.0
+    }
+
+    /// Called once all went well. Returns notes to save.
+    fn finish(&self) -> Result<Vec<Note>> {
+        Ok(Vec::new())
+    }
+}
+
+pub type Commit<'a> = Box<dyn FnOnce() -> Result<Committed> + Send + 'a>;
+pub type Note = (String, serde_json::Value);
+
+#[derive(Default)]
+pub struct Committed {
+    /// Records that the sink will never take, each with `reason: detail`.
+    pub refused: Vec<(Item, String)>,
+    /// Saved together with the sources' positions.
+    pub note: Option<Note>,
+}

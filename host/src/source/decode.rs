@@ -1,0 +1,102 @@
+//! From bytes to text, and from text to a record.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use jiff::Timestamp;
+use sangam_sdk::{Kind, Page, Record};
+
+use super::Unreadable;
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// A file, or stdin for `None`: decompressed, and in UTF-8 if a byte-order mark names an encoding.
+pub fn open_text(path: Option<&Path>) -> Result<BufReader<Box<dyn Read + Send>>> {
+    let file: Box<dyn Read + Send> = match path {
+        Some(path) => {
+            Box::new(File::open(path).with_context(|| format!("opening {}", path.display()))?)
+        }
+        None => Box::new(std::io::stdin()),
+    };
+    let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
+    let plain: Box<dyn Read + Send> = match file.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(file)?),
+        _ => Box::new(file),
+    };
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
+    Ok(BufReader::with_capacity(BUFFER_BYTES, Box::new(text)))
+}
+
+/// Reads `json` as the one of `kinds` that its keys suggest.
+pub fn record(json: &[u8], kinds: &[Kind]) -> Result<Record, Unreadable> {
+    let text =
+        std::str::from_utf8(json).map_err(|error| Unreadable::new("invalid_utf8", error, json))?;
+    // Files joined with `cat` have byte-order marks inside.
+    let text = text.trim_start_matches('\u{feff}').trim();
+    if !text.starts_with('{') {
+        return Err(Unreadable::new("invalid_json", "expected one JSON object on each line", json));
+    }
+    let invalid = |error: serde_json::Error| {
+        Unreadable::new(
+            if error.is_data() { "invalid_record" } else { "invalid_json" },
+            error,
+            json,
+        )
+    };
+    let mut record = match kinds {
+        [kind] => Record::from_json(*kind, text),
+        _ => sniff(text, kinds),
+    }
+    .map_err(invalid)?;
+    if let Record::Page(Page { origin, .. }) | Record::Document(sangam_sdk::Document { origin, .. }) =
+        &mut record
+        && let Some(Ok(seconds)) = origin.fetched_at.as_deref().map(str::parse::<f64>)
+    {
+        // No page was fetched after the year 5000, so larger numbers are milliseconds.
+        let time = Timestamp::from_millisecond(
+            if seconds > 1e11 { seconds } else { seconds * 1e3 } as i64,
+        );
+        origin.fetched_at = Some(
+            time.map_err(|error| {
+                Unreadable::new("invalid_record", format!("fetched_at: {error}"), json)
+            })?
+            .to_string(),
+        );
+    }
+    Ok(record)
+}
+
+fn sniff(json: &str, kinds: &[Kind]) -> serde_json::Result<Record> {
+    // Every object reads as a page, with the keys of other kinds set apart.
+    let page: Page = serde_json::from_str(json)?;
+    let has = |key| page.origin.other.contains_key(key);
+    let likely: &[Kind] = match &page {
+        _ if has("src_text") => &[Kind::Pair],
+        _ if has("messages") => &[Kind::Example, Kind::Page],
+        Page { html: Some(_), .. } => &[Kind::Page],
+        Page { text: Some(_), .. } => &[Kind::Document, Kind::Page],
+        _ => &[Kind::Example, Kind::Page],
+    };
+    match likely
+        .iter()
+        .chain(kinds)
+        .find(|kind| kinds.contains(kind))
+        .copied()
+        .unwrap_or(Kind::Page)
+    {
+        Kind::Page if page.html.is_some() => Ok(Record::Page(page)),
+        Kind::Document if page.html.is_none() && page.text.is_some() && !has("sentences") => {
+            Ok(sangam_sdk::Document {
+                text: page.text.unwrap_or_default(),
+                sentences: None,
+                origin: page.origin,
+            }
+            .into())
+        }
+        kind => Record::from_json(kind, json),
+    }
+}

@@ -1,0 +1,244 @@
+//! Reads files, folders and stdin, and resumes where an earlier run stopped.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{Address, Batch, Place, Raw, Source, Unreadable, jsonl, open_text, warc};
+use crate::pipeline::{Feed, Ledger};
+
+const EXTENSIONS: [&str; 4] = ["jsonl", "ndjson", "warc", "wet"];
+
+pub struct Files {
+    /// `None` is stdin.
+    paths: Vec<Option<PathBuf>>,
+    /// Where positions are kept, and under what name, if the run resumes.
+    resume: Option<(Arc<Ledger>, String)>,
+}
+
+/// How far a file has been read. The hash tells a file that grew from one that was replaced.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Position {
+    /// In the decompressed bytes.
+    offset: u64,
+    hash: String,
+    /// Lines or WARC pages so far.
+    count: u64,
+    /// The file's size and time, once it was read to its end.
+    finished: Option<String>,
+}
+
+impl Files {
+    /// Lists folders now, so that a wrong path fails before any work.
+    pub fn new(inputs: &[Address]) -> Result<Self> {
+        let mut paths = Vec::new();
+        for input in inputs {
+            match input {
+                Address::Path(dir) if dir.is_dir() => {
+                    paths.extend(list(dir)?.into_iter().map(Some))
+                }
+                Address::Path(file) if !file.exists() => {
+                    anyhow::bail!("there is no file or folder {}", file.display())
+                }
+                Address::Path(file) => paths.push(Some(file.clone())),
+                Address::Standard => paths.push(None),
+                Address::Topic(_) => {}
+            }
+        }
+        Ok(Self { paths, resume: None })
+    }
+
+    pub fn has(&self, file: &Path) -> bool {
+        file.canonicalize().is_ok_and(|file| {
+            self.paths
+                .iter()
+                .flatten()
+                .any(|path| path.canonicalize().is_ok_and(|path| path == file))
+        })
+    }
+
+    pub fn resuming(self, ledger: Arc<Ledger>, source: &str) -> Self {
+        Self { resume: Some((ledger, source.to_owned())), ..self }
+    }
+
+    /// False once the feed has closed.
+    fn read(&self, path: Option<&Path>, name: Arc<str>, feed: &Feed) -> Result<bool> {
+        let (mut key, mut stamp, mut saved) = (None, None, Position::default());
+        if let (Some((ledger, source)), Some(path)) =
+            (&self.resume, path.filter(|path| path.is_file()))
+        {
+            let metadata = path.metadata()?;
+            stamp = Some(format!(
+                "{} {:?}",
+                metadata.len(),
+                metadata.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default()
+            ));
+            let own = ledger.progress_key(&format!("{source} {}", path.canonicalize()?.display()));
+            (saved, key) = (ledger.note(&own)?.unwrap_or_default(), Some(own));
+            if saved.finished == stamp {
+                log::info!("{name} was read in an earlier run; --from-start reads it again");
+                return Ok(true);
+            }
+        }
+        let mut input = Tracked::open(path, key.is_some())?;
+        let is_warc = input.fill_buf()?.trim_ascii_start().starts_with(b"WARC/");
+        if saved.offset > 0 {
+            if io::copy(&mut (&mut input).take(saved.offset), &mut io::sink()).is_ok()
+                && input.position(0).hash == saved.hash
+            {
+                log::info!(
+                    "resuming {name} after {} {}",
+                    saved.count,
+                    if is_warc { "pages" } else { "lines" }
+                );
+            } else {
+                log::info!("{name} has changed, and is read from its start");
+                (input, saved) = (Tracked::open(path, true)?, Position::default());
+            }
+        }
+
+        let piped = !path.is_some_and(Path::is_file);
+        let mut count = saved.count;
+        let mut batch = Batch::default();
+        let send = |mut batch: Batch, position: Option<Position>| {
+            batch.receipt.note =
+                key.clone().zip(position.map(|position| serde_json::json!(position)));
+            feed.send(batch)
+        };
+        loop {
+            let (start, place) =
+                (input.offset, Place { name: name.clone(), number: Some(count + 1) });
+            let next = match is_warc {
+                true => warc::next(&mut input)
+                    .map(|raw| raw.map(|raw| jsonl::Line { raw: Some(raw), unfinished: false })),
+                false => jsonl::next(&mut input),
+            };
+            let line = match next {
+                Ok(Some(line)) => line,
+                Ok(None) => {
+                    return Ok(send(
+                        batch,
+                        Some(Position { finished: stamp, ..input.position(count) }),
+                    ));
+                }
+                // The operating system's errors stop the run; those of a decoder only this file.
+                Err(error) if error.raw_os_error().is_some() => return Err(error.into()),
+                Err(error) => {
+                    log::warn!("{name} can't be read past {place}: {error}");
+                    jsonl::Line {
+                        raw: Some(Raw::Unreadable(Unreadable::new("damaged_file", error, b""))),
+                        unfinished: true,
+                    }
+                }
+            };
+            count += 1;
+            line.raw
+                .into_iter()
+                .for_each(|raw| batch.push(place.clone(), raw, (input.offset - start) as usize));
+            if line.unfinished {
+                // The position stays short of it, so that it is read again once it is whole.
+                return Ok(send(batch, None));
+            }
+            // What a pipe has given so far goes on at once.
+            let starved = piped && !input.reader.buffer().contains(&b'\n');
+            if (batch.is_full() || starved)
+                && !send(std::mem::take(&mut batch), Some(input.position(count)))
+            {
+                return Ok(false);
+            }
+        }
+    }
+}
+
+impl Source for Files {
+    fn run(self: Box<Self>, feed: &Feed) -> Result<()> {
+        for path in &self.paths {
+            let name: Arc<str> =
+                path.as_ref().map_or("stdin".into(), |path| path.display().to_string().into());
+            if !self
+                .read(path.as_deref(), name.clone(), feed)
+                .with_context(|| format!("reading {name}"))?
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn list(dir: &Path) -> Result<Vec<PathBuf>> {
+    let visible = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+    };
+    let mut paths = Vec::new();
+    for entry in walkdir::WalkDir::new(dir)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(visible)
+    {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let extension = name
+            .trim_end_matches(".gz")
+            .trim_end_matches(".zst")
+            .rsplit_once('.')
+            .map(|(_, extension)| extension);
+        if entry.file_type().is_file()
+            && extension.is_some_and(|extension| EXTENSIONS.contains(&extension))
+        {
+            paths.push(entry.into_path());
+        }
+    }
+    ensure!(
+        !paths.is_empty(),
+        "{} holds no .{} files, plain or compressed",
+        dir.display(),
+        EXTENSIONS.join(", .")
+    );
+    Ok(paths)
+}
+
+/// Counts and hashes what is consumed.
+struct Tracked {
+    reader: BufReader<Box<dyn Read + Send>>,
+    offset: u64,
+    hasher: Option<blake3::Hasher>,
+}
+
+impl Tracked {
+    fn open(path: Option<&Path>, hashing: bool) -> Result<Self> {
+        Ok(Self { reader: open_text(path)?, offset: 0, hasher: hashing.then(blake3::Hasher::new) })
+    }
+
+    fn position(&self, count: u64) -> Position {
+        let hash =
+            self.hasher.as_ref().map(|hasher| hasher.finalize().to_string()).unwrap_or_default();
+        Position { offset: self.offset, hash, count, finished: None }
+    }
+}
+
+impl Read for Tracked {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(out)?;
+        self.consume(count);
+        Ok(count)
+    }
+}
+
+impl BufRead for Tracked {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.reader.fill_buf()
+    }
+
+    fn consume(&mut self, count: usize) {
+        if let Some(hasher) = &mut self.hasher {
+            hasher.update(&self.reader.buffer()[..count]);
+        }
+        self.offset += count as u64;
+        self.reader.consume(count);
+    }
+}

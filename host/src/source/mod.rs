@@ -1,0 +1,127 @@
+//! Where records come from. A source hands batches of [`Raw`] input to the engine, each with a
+//! [`Receipt`] that is redeemed once all that derives from the batch is durable.
+
+mod decode;
+mod files;
+mod http;
+mod jsonl;
+mod retry;
+mod warc;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+pub use decode::{open_text, record};
+pub use files::Files;
+pub use retry::Retry;
+
+use crate::kafka::Topic;
+use crate::pipeline::Feed;
+
+/// A record may have this many bytes, after decompression.
+pub const MAX_RECORD_BYTES: usize = 32 << 20;
+/// Small enough that the work in hand is soon saved, and large enough to pay for its hand-over.
+const BATCH_BYTES: usize = 64 << 10;
+
+pub trait Source: Send {
+    /// Reads until the input ends or `feed` closes.
+    fn run(self: Box<Self>, feed: &Feed) -> Result<()>;
+}
+
+/// A file, a folder, `-` or a topic.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Address {
+    Standard,
+    Path(PathBuf),
+    Topic(Topic),
+}
+
+#[derive(Default)]
+pub struct Batch {
+    pub items: Vec<(Place, Raw)>,
+    bytes: usize,
+    pub receipt: Receipt,
+}
+
+pub enum Raw {
+    /// Parsed later, on all cores.
+    Json(Vec<u8>),
+    Record(Box<sangam_sdk::Record>),
+    Unreadable(Unreadable),
+}
+
+#[derive(Debug)]
+pub struct Unreadable {
+    pub reason: &'static str,
+    pub detail: String,
+    pub excerpt: String,
+}
+
+/// A file and line, or a partition and offset.
+#[derive(Clone)]
+pub struct Place {
+    pub name: Arc<str>,
+    pub number: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Receipt {
+    /// Saved in the store.
+    pub note: Option<(String, serde_json::Value)>,
+    /// Called after that.
+    pub then: Option<Box<dyn FnOnce() -> Result<()> + Send>>,
+}
+
+impl Batch {
+    pub fn push(&mut self, place: Place, raw: Raw, bytes: usize) {
+        // The floor caps the number of tiny records.
+        self.bytes += bytes.max(128);
+        self.items.push((place, raw));
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= BATCH_BYTES
+    }
+}
+
+impl Unreadable {
+    pub fn new(reason: &'static str, detail: impl ToString, input: &[u8]) -> Self {
+        let excerpt =
+            String::from_utf8_lossy(&input[..input.len().min(64 << 10)]).trim_end().to_owned();
+        Self { reason, detail: detail.to_string(), excerpt }
+    }
+
+    fn too_large(input: &[u8]) -> Self {
+        Self::new(
+            "too_large",
+            format!("a record may have {} MB", MAX_RECORD_BYTES >> 20),
+            &input[..input.len().min(1000)],
+        )
+    }
+}
+
+impl std::str::FromStr for Address {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(match text.split_once("://") {
+            None if text == "-" => Self::Standard,
+            None => Self::Path(text.into()),
+            Some(("kafka", _)) => Self::Topic(text.parse()?),
+            Some((scheme, _)) => anyhow::bail!(
+                "{scheme}:// is not supported; name a file, a folder, - or kafka://HOST:PORT/TOPIC"
+            ),
+        })
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.number {
+            Some(number) => write!(f, "{}:{number}", self.name),
+            None => f.write_str(&self.name),
+        }
+    }
+}

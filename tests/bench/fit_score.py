@@ -1,0 +1,138 @@
+#!/usr/bin/env python3
+"""Fit the weights in host/mining/src/score.rs: fit_score.py SHARED_DIR WORK_DIR
+
+Builds crawls from FLORES-200, NTREX and GATITOS, mines them in memory, labels the candidates with
+the gold, and prints logistic-regression weights. Selection depends on the weights, so paste them in
+and run it again until they settle. No crawl, seed or language pair that docs/benchmarks.md reports
+is used. Vectors are kept in WORK_DIR.
+"""
+
+import gzip
+import json
+import random
+import runpy
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Record = dict[str, Any]
+SHARED, WORK = map(Path, sys.argv[1:3])
+sys.path.insert(0, str(SHARED / "tools"))
+SCORER = runpy.run_path(str(SHARED / "tools/score-pairs"))
+EVIDENCE = Path(__file__).parent / "../../target/release/examples/evidence"
+RIDGE = 0.02
+
+
+def run(*command: object, stdin: str = "") -> str:
+    words = list(map(str, command))
+    return subprocess.run(words, input=stdin, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def json_lines(records: Iterable[Record]) -> str:
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def read(name: str) -> list[str]:
+    with gzip.open(SHARED / "data" / name, "rt", encoding="utf-8") as file:
+        return [line.strip() for line in file]
+
+
+def site(name: str, corpus: dict[str, list[str]], page_lines: int, seed: int) -> Path:
+    """Translated, comparable, same-topic and scattered pages, by make-crawl."""
+    folder = WORK / name
+    (folder / "corpus").mkdir(parents=True, exist_ok=True)
+    ids = [str(line // page_lines) for line in range(len(corpus["eng"]))]
+    for lang, lines in (corpus | {"documents": ids}).items():
+        (folder / f"corpus/{lang}.txt.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+    options = ["--corpus", folder / "corpus", "--langs", ",".join(list(corpus)[1:]), "--seed", seed]
+    run(SHARED / "tools/make-crawl", folder, *options)
+    return folder
+
+
+def mine(folder: Path, langs: str, documents: list[Record]) -> list[Record]:
+    lines, vectors, pages = (folder / name for name in ("lines.txt", "vectors.npy", "pages.jsonl"))
+    pages.write_text(json_lines(documents))
+    return [json.loads(pair) for pair in run(EVIDENCE, pages, lines, vectors, langs).split("\n")[:-1]]
+
+
+def prepare(folder: Path, langs: str) -> list[Record]:
+    """Splits the crawl, and embeds the sentences that have no vector yet."""
+    text = (folder / "crawl.jsonl").read_text()
+    text = run("sangam", "apply", "extract", stdin=text)
+    for plugin in ("lid", "split"):
+        text = run("sangam", "apply", plugin, "--set", f"langs={langs}", stdin=text)
+    documents = [json.loads(line) for line in text.split("\n")[:-1]]
+    lines, vectors, fresh = (folder / name for name in ("lines.txt", "vectors.npy", "fresh.npy"))
+    known = lines.read_text().splitlines() if lines.exists() else []
+    texts = {" ".join(part["text"].split()) for page in documents for part in page["sentences"]}
+    if new := sorted(texts.difference(known)):
+        run("sangam", "embed", "-", "--out", fresh, stdin="\n".join(new))
+        np.save(vectors, np.concatenate([np.load(path) for path in (vectors, fresh) if path.exists()]))
+        lines.write_text("\n".join(known + new) + "\n")
+    return documents
+
+
+def views(documents: list[Record], gold: list[Record]) -> Iterator[list[Record]]:
+    """The crawl, small parts of it, and its sentences without their pages and with few partners."""
+    yield documents
+    rng = random.Random(1)
+    for size in (6, 6, 12, 12, 24, 24, 48, 48):
+        yield rng.sample(documents, min(size, len(documents)))
+    pivot = {page["url"] for page in gold if page["lang"] == gold[0]["lang"]}
+    lines = {page["url"]: list(zip(page["lines"], page["text"], strict=True)) for page in gold}
+    for salt in range(3):
+        loose = []
+        for page in documents:
+            for part in page["sentences"]:
+                line = next((line for line, text in lines[page["url"]] if part["text"] in text), 0)
+                lot = random.Random(f"{salt} {line}").random()
+                if lot < 0.56 if page["url"] in pivot else lot > 0.44:
+                    loose.append({"url": page["url"], "text": part["text"], "sentences": [part]})
+        yield loose
+
+
+def is_right(pages: dict[str, Any], pair: Record) -> bool:
+    sides = [(pages[pair[f"{s}_url"]], SCORER["letters"](pair[f"{s}_text"])) for s in ("src", "tgt")]
+    return bool(SCORER["agreeing_span"](*sides[0], *sides[1]))
+
+
+def fit(terms: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    weights = np.zeros(terms.shape[1])
+    for _ in range(50):
+        chances = 1 / (1 + np.exp(-terms @ weights))
+        curvature = terms.T * (chances * (1 - chances)) @ terms + RIDGE * np.eye(len(weights))
+        weights += np.linalg.solve(curvature, terms.T @ (labels - chances) - RIDGE * weights)
+    return weights
+
+
+def corpora() -> Iterator[tuple[str, dict[str, list[str]], int]]:
+    flores = {"eng": "eng_Latn", "yor": "yor_Latn", "mar": "mar_Deva", "fra": "fra_Latn"}
+    flores |= {"jpn": "jpn_Jpan", "wol": "wol_Latn", "ast": "ast_Latn"}
+    yield "flores", {lang: read(f"flores-dev/{tag}.txt.gz") for lang, tag in flores.items()}, 12
+    yield "ntrex", {lang: read(f"ntrex/{lang}.txt.gz") for lang in ("eng", "tel", "hau", "ukr")}, 16
+    # Short phrases stand in for headings and labels.
+    spanish, bhojpuri = (dict(row.split("\t")[:2] for row in read(f"gatitos/en_{lang}.tsv.gz")) for lang in ("es", "bho"))
+    phrases = [phrase for phrase in spanish if phrase in bhojpuri][:1500]
+    yield "phrases", {"eng": phrases, "spa": [spanish[p] for p in phrases], "bho": [bhojpuri[p] for p in phrases]}, 20
+
+
+def main() -> None:
+    terms, labels = [], []
+    for name, corpus, page_lines in corpora():
+        folder, langs = site(name, corpus, page_lines, seed=7), ",".join(corpus)
+        gold = json.loads((folder / "gold.json").read_text())
+        pages = {page["url"]: SCORER["Page"](page) for page in gold}
+        for view in views(prepare(folder, langs), gold):
+            for pair in mine(folder, langs, view):
+                terms.append(pair["evidence"])
+                labels.append(is_right(pages, pair))
+    print(f"{len(labels)} candidates, {sum(labels)} right")
+    print(fit(np.array(terms), np.array(labels)).round(2).tolist())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+//! Files as people have them.
+
+use std::io::Write;
+
+use crate::support::*;
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn warc(page: &str) -> Vec<u8> {
+    let block = format!("HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n{page}");
+    let header = "WARC/1.1\r\nWARC-Type: response\r\nWARC-Date: 2026-06-01T08:00:00Z\r\nWARC-Target-URI: https://a.example/";
+    gzip(format!("{header}\r\nContent-Length: {}\r\n\r\n{block}\r\n\r\n", block.len()).as_bytes())
+}
+
+#[test]
+fn every_way_of_saving_gives_the_same_records() {
+    let desk = Desk::new().with("p.toml", copy_to("-"));
+    let read = |bytes: &[u8]| {
+        desk.write("crawl/part.jsonl", bytes);
+        desk.ok("run p.toml crawl").records()
+    };
+    let clean = read(CRAWL.as_bytes());
+    assert_eq!(clean, records(CRAWL));
+    let windows = format!("\u{feff}{}", CRAWL.replace('\n', "\r\n\r\n"));
+    for variant in [
+        windows.clone().into_bytes(),
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        CRAWL.trim_end().replace("\"url\"", "\"URL\"").into_bytes(),
+        CRAWL.replace("\"2026-06-01T08:00:00Z\"", "1780300800").into_bytes(),
+        gzip(CRAWL.as_bytes()),
+        zstd::encode_all(CRAWL.as_bytes(), 1).unwrap(),
+    ] {
+        assert_eq!(read(&variant), clean);
+    }
+}
+
+#[test]
+fn a_bad_record_is_set_aside_with_its_reason_and_place() {
+    let sized = |bytes: usize| documents(["x".repeat(bytes - r#"{"text":""}"#.len())]);
+    let nested = format!("{{\"text\": \"a\", \"meta\": {{\"a\": {}}}}}\n", "[".repeat(100_000));
+    let lines: [&[u8]; 9] = [
+        b"Crawl of June\n",
+        b"{\"text\": \"cut\n",
+        b"{\"url\": \"https://a.example/\"}\n",
+        b"{\"text\": \"\xff\"}\n",
+        b"{\"text\": \"a\", \"lang\": \"Hindi\"}\n",
+        nested.as_bytes(),
+        &sized((32 << 20) + 1).into_bytes(),
+        &sized(32 << 20).into_bytes(),
+        b"{\"text\": \"last\"}\n",
+    ];
+    let desk = Desk::new().with("p.toml", copy_to("-")).with("in.jsonl", lines.concat());
+    assert_eq!(desk.ok("run p.toml in.jsonl").records().len(), 2);
+    let rejects = desk.rejects();
+    let reasons = [
+        "invalid_json",
+        "invalid_json",
+        "invalid_record",
+        "invalid_utf8",
+        "invalid_record",
+        "invalid_json",
+        "too_large",
+    ];
+    assert_eq!(field(&rejects, "reason"), reasons);
+    assert_eq!(rejects[2]["source"], "in.jsonl:3");
+    assert_eq!(rejects[2]["detail"], "a crawl event needs `html` or `text`");
+}
+
+#[test]
+fn input_that_is_all_wrong_is_an_error() {
+    let desk = Desk::new()
+        .with("p.toml", copy_to("-"))
+        .with("table.csv", "url,text\na,b\n")
+        .with("empty/notes.txt", "");
+    assert_has(
+        &desk.fails("run p.toml table.csv"),
+        "table.csv:1: invalid_json: expected one JSON object on each line",
+    );
+    assert_has(&desk.fails("run p.toml absent.jsonl"), "there is no file or folder absent.jsonl");
+    assert_has(&desk.fails("run p.toml empty"), "empty holds no .jsonl");
+}
+
+#[test]
+fn a_growing_file_resumes_and_a_replaced_one_starts_over() {
+    let desk = Desk::new()
+        .with("p.toml", copy_to("out.jsonl"))
+        .with("in.jsonl", documents(["one"]) + "{\"text\": \"tw");
+    let run = || {
+        desk.ok("run p.toml in.jsonl");
+        field(&records(&desk.read("out.jsonl")), "text")
+    };
+    assert_eq!(run(), ["one"]);
+    desk.append("in.jsonl", "o\"}\n");
+    assert_eq!(run(), ["one", "two"]);
+    assert_eq!(run(), ["one", "two"]);
+    desk.write("in.jsonl", documents(["uno", "dos", "tres"]));
+    assert_eq!(run(), ["one", "two", "uno", "dos", "tres"]);
+}
+
+#[test]
+fn a_warc_that_is_cut_short_gives_what_it_has_and_the_rest_later() {
+    let whole = [warc("<p>one"), warc("<p>two")].concat();
+    let desk = Desk::new()
+        .with("p.toml", copy_to("out.jsonl"))
+        .with("a.warc.gz", &whole[..whole.len() - 40]);
+    desk.ok("run p.toml a.warc.gz");
+    assert_eq!(field(&desk.rejects(), "reason"), ["damaged_file"]);
+    desk.write("a.warc.gz", whole);
+    desk.ok("run p.toml a.warc.gz");
+    let pages = records(&desk.read("out.jsonl"));
+    assert_eq!(field(&pages, "html"), ["<p>one", "<p>two"]);
+    assert_eq!(
+        (&*field(&pages, "url")[0], &*field(&pages, "fetched_at")[0]),
+        ("https://a.example/", "2026-06-01T08:00:00Z")
+    );
+}

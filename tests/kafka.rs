@@ -1,0 +1,96 @@
+//! Through a real broker.
+
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
+
+use crate::support::*;
+
+#[test]
+fn a_published_crawl_gives_the_same_pairs_and_a_rerun_resumes() {
+    let (broker, desk) = (Broker::start(), Desk::new());
+    let topic = format!("kafka://{}/crawl", broker.address());
+    let mine = format!("mine {topic} {LANGS} --until-idle");
+    assert_has(&desk.fails(&mine), "there is no topic");
+
+    let pages: Vec<String> = CRAWL.lines().map(|line| format!("{line}\n")).collect();
+    for (pages, read) in
+        [(&pages[..5], "5 records"), (&pages[5..], "3 records"), (&[], "0 records")]
+    {
+        desk.pipe(&pages.concat(), &format!("publish - --to {topic}"));
+        assert_has(&desk.ok(&mine).stderr, &format!("\n{read}"));
+    }
+    assert_eq!(desk.pairs(""), *EXAMPLE_PAIRS);
+    assert_has(&desk.ok(&format!("{mine} --store another")).stderr, "\n8 records");
+}
+
+#[test]
+fn one_host_prepares_and_another_embeds() {
+    let broker = Broker::start();
+    let [first, second] = [0, 1].map(|_| Desk::new().env("BROKER", &broker.address()));
+    first.pipe(CRAWL, &format!("publish - --to kafka://{}/crawl", broker.address()));
+    first.ok("run $ROOT/examples/two-hosts/prepare.toml --until-idle");
+    second.ok("run $ROOT/examples/two-hosts/embed.toml --until-idle");
+    assert_eq!(second.pairs(""), *EXAMPLE_PAIRS);
+
+    second.write("feed.toml", copy_to("-").replace("[sinks", "kinds = 'pair'\n[sinks"));
+    let feed = second
+        .ok(&format!("run feed.toml kafka://{}/pairs --until-idle", broker.address()))
+        .records();
+    for pair in second.ok("pairs --format jsonl --min-score 0").records() {
+        assert_eq!(feed.iter().rfind(|sent| sent["id"] == pair["id"]), Some(&pair));
+    }
+}
+
+fn numbers(lines: &str) -> BTreeSet<usize> {
+    field(&records(lines), "text").iter().map(|text| text.trim().parse().unwrap()).collect()
+}
+
+#[test]
+fn a_kill_and_a_broker_outage_lose_nothing() {
+    let (mut broker, desk) = (Broker::start(), Desk::new().with("p.toml", copy_to("out.jsonl")));
+    let topic = format!("kafka://{}/numbers", broker.address());
+    let written = || desk.read("out.jsonl").matches('\n').count();
+    desk.pipe(&documents(0..1500), &format!("publish - --to {topic}"));
+    let run = desk.start(&format!("run p.toml {topic}"));
+    eventually("some are written", || written() > 0);
+    drop(run);
+
+    let run = desk.start(&format!("run p.toml {topic}"));
+    let mut publish = desk.start(&format!("publish - --to {topic}"));
+    publish.send(&documents([1500]));
+    eventually("the next is written", || desk.read("out.jsonl").contains("\"1500\""));
+    broker.kill();
+    publish.send(&documents(1501..2000));
+    eventually("the outage is told", || publish.log().contains("trying again"));
+    broker.resume();
+    publish.finish();
+    eventually("all are written", || {
+        desk.read("out.jsonl").lines().collect::<BTreeSet<_>>().len() == 2000
+    });
+    run.signal("TERM");
+    run.finish();
+    assert_eq!(numbers(&desk.read("out.jsonl")), (0..2000).collect());
+}
+
+#[test]
+fn polling_goes_on_while_the_pipeline_is_stuck() {
+    let settings = "workers = 1\n[sources.in]\nkafka = { 'session.timeout.ms' = '6000', 'max.poll.interval.ms' = '6000' }";
+    let (broker, desk) = (
+        Broker::start(),
+        Desk::new().with("p.toml", copy_to("-").replace("[sources.in]", settings)),
+    );
+    let topic = format!("kafka://{}/numbers", broker.address());
+    // Each fills a batch, so together they are more than the pipeline holds.
+    desk.pipe(
+        &documents((0..200).map(|number| format!("{number}{}", " ".repeat(70_000)))),
+        &format!("publish - --to {topic}"),
+    );
+
+    let mut run = desk.start(&format!("run p.toml {topic} --until-idle"));
+    let mut lines = BufReader::new(run.child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let first = lines.next();
+    std::thread::sleep(std::time::Duration::from_secs(10));
+    let all: Vec<String> = first.into_iter().chain(lines).collect();
+    assert_eq!((all.len(), numbers(&all.join("\n"))), (200, (0..200).collect()));
+    assert!(!run.finish().contains("warning"));
+}

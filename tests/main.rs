@@ -1,0 +1,11 @@
+//! Tests of the real binary, with real models, real components and a real broker.
+
+mod embed;
+mod input;
+mod kafka;
+mod mine;
+mod pipeline;
+mod plugins;
+mod sandbox;
+mod support;
+mod text;

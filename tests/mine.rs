@@ -1,0 +1,138 @@
+//! From a crawl to pairs, with the real encoder.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn mine(desk: &Desk, options: &str) -> String {
+    desk.ok(&format!("mine crawl.jsonl {options}")).stderr
+}
+
+#[test]
+fn the_example_crawl_gives_its_translations_and_nothing_else() {
+    let desk = Desk::new().with("crawl.jsonl", CRAWL);
+    let summary = mine(&desk, LANGS);
+    assert_has(&summary, "encoder sentence-transformers/LaBSE on c");
+    assert_has(&summary, "other_language       mar_Deva 1");
+    let counts = ["hi", "ta", "sw"].map(|lang| desk.pairs(&format!("--langs en,{lang}")).len());
+    assert_eq!(counts, [7, 5, 5], "{:#?}", desk.pairs(""));
+    for (english, other) in [
+        (
+            "A ticket costs Rs. 20, and children travel free.",
+            "टिकट की कीमत रु. 20 है और बच्चे मुफ़्त यात्रा करते हैं।",
+        ),
+        ("The reading room is closed on Mondays.", "வாசிப்பு அறை திங்கட்கிழமைகளில் மூடப்பட்டிருக்கும்."),
+        ("Dry the harvest well before you store it.", "Kausha mavuno vizuri kabla ya kuyahifadhi."),
+    ] {
+        assert!(desk.pairs("").contains(&(english.into(), other.into())), "{english}");
+    }
+
+    let found =
+        desk.ok("pairs --search Rettungsweste --limit 1 --langs HI,eng --format jsonl").records();
+    let [pair] = &found[..] else { panic!("{found:?}") };
+    for (key, value) in [
+        ("src_lang", json!("hin_Deva")),
+        ("src_url", json!("https://ferry.example/hi/monsoon")),
+        ("tgt_text", json!("Wear a life jacket at all times.")),
+        ("tgt_meta", json!({"licence": "CC0"})),
+        ("tgt_fetched_at", json!("2026-06-01T08:00:00Z")),
+        ("method", json!("mined")),
+        ("models", json!(["sentence-transformers/LaBSE"])),
+    ] {
+        assert_eq!(pair[key], value);
+    }
+
+    let before = desk.ok("pairs --format jsonl --min-score 0").stdout;
+    assert_has(&mine(&desk, LANGS), "0 records");
+    assert_has(&mine(&desk, &format!("{LANGS} --from-start")), "0 sentences");
+    assert_eq!(
+        desk.ok("pairs --format jsonl --min-score 0").stdout,
+        before,
+        "a replay changes nothing"
+    );
+
+    let other =
+        desk.fails("mine crawl.jsonl --langs en,hi --model sentence-transformers/all-MiniLM-L6-v2");
+    assert_has(&other, "the store holds vectors of sentence-transformers/LaBSE");
+}
+
+#[test]
+fn the_example_pipeline_is_the_same_job() {
+    let desk = Desk::new();
+    desk.ok("run $ROOT/examples/mine/pipeline.toml");
+    assert_eq!(desk.pairs(""), *EXAMPLE_PAIRS);
+}
+
+#[test]
+fn pairs_can_be_read_while_pages_arrive_in_any_order() {
+    let desk = Desk::new();
+    let mut run = desk.start(&format!("mine - {LANGS}"));
+    let pages: Vec<String> = CRAWL.lines().rev().map(|line| format!("{line}\n")).collect();
+    run.send(&pages[..6].concat());
+    eventually("the store is there", || desk.command("pairs").output().unwrap().status.success());
+    eventually("the first pairs show", || desk.pairs("").len() >= 10);
+    assert_has(&desk.fails(&format!("mine - {LANGS}")), "another process has it open");
+    run.send(&pages[6..].concat());
+    run.finish();
+    assert_eq!(desk.pairs(""), *EXAMPLE_PAIRS);
+}
+
+#[test]
+fn a_language_can_be_added_later() {
+    let desk = Desk::new().with("crawl.jsonl", CRAWL);
+    mine(&desk, "--langs en,hi");
+    mine(&desk, LANGS);
+    assert_eq!(desk.pairs(""), *EXAMPLE_PAIRS);
+}
+
+#[test]
+fn killed_runs_end_with_the_same_pairs() {
+    let desk = Desk::new().with("crawl.jsonl", "");
+    let mut rng = fastrand::Rng::with_seed(1);
+    for page in CRAWL.lines() {
+        desk.append("crawl.jsonl", &format!("{page}\n"));
+        let run = desk.start(&format!("mine crawl.jsonl {LANGS}"));
+        eventually("it has loaded", || run.log().contains("encoder sentence"));
+        std::thread::sleep(std::time::Duration::from_millis(rng.u64(..700)));
+    }
+    mine(&desk, LANGS);
+    assert_eq!(desk.pairs(""), *EXAMPLE_PAIRS);
+}
+
+#[test]
+fn two_hosts_share_a_server() {
+    let Ok(url) = std::env::var("QDRANT_URL") else {
+        return eprintln!("skipped: QDRANT_URL is not set");
+    };
+    let (desk, store) = (Desk::new(), format!("--store {url}/test{}", fastrand::u64(..)));
+    let mut hosts = [0, 1].map(|_| desk.start(&format!("mine - {LANGS} {store}")));
+    for (index, page) in CRAWL.lines().enumerate() {
+        hosts[index % 2].send(&format!("{page}\n"));
+    }
+    hosts.into_iter().for_each(|host| _ = host.finish());
+    assert_eq!(desk.pairs(&store), *EXAMPLE_PAIRS);
+    assert_has(&desk.ok(&format!("pairs --search ferry {store}")).stdout, "नौका");
+}
+
+#[test]
+fn crawled_text_has_no_power_over_the_terminal() {
+    let pages = [
+        ("en", "The river is \u{1b}[31mrising today."),
+        ("hi", "आज नदी का पानी \u{1b}[31mबढ़ रहा है।"),
+    ];
+    let desk = Desk::new().with(
+        "crawl.jsonl",
+        pages.map(|(lang, text)| format!("{}\n", json!({"lang": lang, "text": text}))).concat(),
+    );
+    mine(&desk, "--langs en,hi");
+    assert_has(&desk.ok("pairs").stdout, "The river is  [31mrising today.");
+}
+
+#[test]
+fn mistakes_are_named() {
+    let desk = Desk::new().with("crawl.jsonl", CRAWL);
+    assert_has(&desk.fails("pairs"), "there is no store at sangam-store");
+    assert_has(&desk.fails("mine crawl.jsonl --langs en,hindi"), "\"hindi\" is no language code");
+    assert_has(&desk.fails("mine crawl.jsonl --langs en,EN"), "two different languages");
+    assert!(!desk.path("sangam-store").exists());
+}

@@ -1,0 +1,269 @@
+//! Runs `sangam` in a scratch folder, and a broker beside it.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+pub const CRAWL: &str = include_str!("../examples/mine/crawl.jsonl");
+pub const LANGS: &str = "--langs en,hi,ta,sw";
+
+/// A working folder.
+pub struct Desk {
+    dir: TempDir,
+    env: Vec<(String, String)>,
+}
+
+pub struct Output {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Killed when dropped.
+pub struct Running {
+    pub child: Child,
+    log: PathBuf,
+}
+
+pub struct Broker {
+    port: u16,
+    dir: TempDir,
+    process: Option<Running>,
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        Self { dir: tempfile::tempdir().unwrap(), env: Vec::new() }
+    }
+
+    pub fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        self.write(name, content);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn append(&self, name: &str, content: &str) {
+        File::options()
+            .append(true)
+            .open(self.path(name))
+            .unwrap()
+            .write_all(content.as_bytes())
+            .unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    /// `line` is split at spaces, and `$ROOT` in it is the checkout.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_sangam"));
+        command.args(line.split_whitespace().map(|word| word.replace("$ROOT", ROOT)));
+        command.current_dir(self.dir.path()).envs(self.env.iter().cloned());
+        command
+    }
+
+    fn run(&self, line: &str, stdin: &str, succeeds: bool) -> Output {
+        self.write(".stdin", stdin);
+        let output =
+            self.command(line).stdin(File::open(self.path(".stdin")).unwrap()).output().unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.success(), succeeds, "sangam {line}\n{stderr}");
+        Output { stdout, stderr }
+    }
+
+    pub fn ok(&self, line: &str) -> Output {
+        self.run(line, "", true)
+    }
+
+    pub fn pipe(&self, stdin: &str, line: &str) -> Output {
+        self.run(line, stdin, true)
+    }
+
+    /// Returns what it said.
+    pub fn fails(&self, line: &str) -> String {
+        self.run(line, "", false).stderr
+    }
+
+    /// With stdin and stdout as pipes.
+    pub fn start(&self, line: &str) -> Running {
+        let log = self.path(&format!(".log{}", fastrand::u32(..)));
+        let mut command = self.command(line);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(&log).unwrap());
+        Running { child: command.spawn().unwrap(), log }
+    }
+
+    /// The texts of the pairs that `sangam pairs` lists with these options.
+    pub fn pairs(&self, options: &str) -> BTreeSet<(String, String)> {
+        let pairs = self.ok(&format!("pairs --format jsonl {options}")).records();
+        field(&pairs, "src_text").into_iter().zip(field(&pairs, "tgt_text")).collect()
+    }
+
+    pub fn rejects(&self) -> Vec<Value> {
+        let mut rejects = self.ok("rejects --format jsonl").records();
+        rejects.sort_by_key(|reject| reject["source"].to_string());
+        rejects
+    }
+}
+
+impl Output {
+    pub fn records(&self) -> Vec<Value> {
+        records(&self.stdout)
+    }
+}
+
+impl Running {
+    pub fn send(&mut self, text: &str) {
+        self.child.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap()
+    }
+
+    pub fn signal(&self, name: &str) {
+        assert!(
+            Command::new("kill")
+                .args(["-s", name, &self.child.id().to_string()])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    /// Closes stdin, and expects a good end.
+    pub fn finish(mut self) -> String {
+        assert!(self.child.wait().unwrap().success(), "{}", self.log());
+        self.log()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.log().lines().rev().take(30).collect::<Vec<_>>().join("\n"));
+        }
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+impl Broker {
+    pub fn start() -> Self {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut broker = Self { port, dir: tempfile::tempdir().unwrap(), process: None };
+        broker.resume();
+        broker
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    pub fn resume(&mut self) {
+        let (url, log) = (format!("tcp://{}", self.address()), self.dir.path().join("log"));
+        let mut tansu = Command::new(sangam_models::tools_dir().unwrap().join("broker/bin/tansu"));
+        // Its memory storage loses records.
+        tansu.args([
+            "broker",
+            "--storage-engine",
+            "sqlite://tansu.db",
+            "--listener-url",
+            &url,
+            "--advertised-listener-url",
+            &url,
+        ]);
+        let child = tansu
+            .current_dir(self.dir.path())
+            .stdout(File::create(&log).unwrap())
+            .stderr(Stdio::null())
+            .spawn();
+        self.process = Some(Running {
+            child: child.expect("`scripts/setup --broker` installs the broker"),
+            log,
+        });
+        eventually("the broker listens", || TcpStream::connect(self.address()).is_ok());
+    }
+}
+
+/// The deadline only keeps a broken test from hanging.
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(240);
+    while !holds() {
+        assert!(Instant::now() < deadline, "never: {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
+pub fn records(lines: &str) -> Vec<Value> {
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+pub fn field(records: &[Value], key: &str) -> Vec<String> {
+    records.iter().map(|record| record[key].as_str().unwrap_or_default().to_owned()).collect()
+}
+
+/// JSON Lines of documents with these texts.
+pub fn documents(texts: impl IntoIterator<Item = impl ToString>) -> String {
+    texts.into_iter().map(|text| format!("{}\n", json!({"text": text.to_string()}))).collect()
+}
+
+/// A pipeline that copies its input to `to`.
+pub fn copy_to(to: &str) -> String {
+    format!("[sources.in]\n[sinks.out]\ninputs = 'in'\nto = '{to}'\n")
+}
+
+/// The pairs of the example crawl, mined from a file in one run.
+pub static EXAMPLE_PAIRS: LazyLock<BTreeSet<(String, String)>> = LazyLock::new(|| {
+    let desk = Desk::new();
+    desk.pipe(CRAWL, &format!("mine - {LANGS}"));
+    desk.pairs("")
+});
+
+/// Makes a Rust plugin's folder, whose build reuses what the built-in plugins' build left.
+pub fn rust_project(name: &str) -> Desk {
+    let target = Path::new(env!("CARGO_BIN_EXE_sangam")).with_file_name("plugins");
+    let desk = Desk::new().env("CARGO_TARGET_DIR", target.to_str().unwrap());
+    desk.ok(&format!("plugin new {name}"));
+    desk.with(&format!("{name}/Cargo.lock"), include_str!("../Cargo.lock"))
+}
+
+pub fn build_plugin(name: &str, source: &str) -> Vec<u8> {
+    let desk = rust_project(name).with(&format!("{name}/src/lib.rs"), source);
+    desk.ok(&format!("plugin build {name}"));
+    fs::read(desk.path(&format!("{name}/{name}.wasm"))).unwrap()
+}
+
+pub static UNRULY: LazyLock<Vec<u8>> =
+    LazyLock::new(|| build_plugin("unruly", include_str!("plugins/unruly.rs")));
