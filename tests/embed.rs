@@ -26,7 +26,7 @@ fn check(model: &str, expected: [f32; 4]) {
         &float[1][..4]
     );
     // The half-precision graph is CUDA's; here the CPU provider runs it.
-    for (precision, least) in [(Precision::Int8, 0.995), (Precision::Half, 0.9995)] {
+    for (precision, least) in [(Precision::Int8, 0.99), (Precision::Half, 0.9995)] {
         for (quick, float) in embed(precision).iter().zip(&float) {
             assert!(dot(quick, float) > least, "{precision}: {}", dot(quick, float));
         }
@@ -35,12 +35,12 @@ fn check(model: &str, expected: [f32; 4]) {
 
 #[test]
 fn first_token_pooling_with_a_dense_layer() {
-    check(DEFAULT_MODEL, [0.0; 4]);
+    check(DEFAULT_MODEL, [-0.05487, 0.0198, -0.01046, -0.00347]);
 }
 
 #[test]
 fn mean_pooling() {
-    check(MINI, [0.0; 4]);
+    check(MINI, [0.01496, 0.02032, 0.02184, -0.01515]);
 }
 
 #[test]

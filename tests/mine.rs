@@ -27,8 +27,9 @@ fn the_example_crawl_gives_its_translations_and_nothing_else() {
         assert!(desk.pairs("").contains(&(english.into(), other.into())), "{english}");
     }
 
-    let found =
-        desk.ok("pairs --search Rettungsweste --limit 1 --langs HI,eng --format jsonl").records();
+    let found = desk
+        .ok("pairs --search 请始终穿着救生衣。 --limit 1 --langs HI,eng --format jsonl")
+        .records();
     let [pair] = &found[..] else { panic!("{found:?}") };
     for (key, value) in [
         ("src_lang", json!("hin_Deva")),

@@ -49,6 +49,7 @@ fn a_given_language_is_trusted_unless_the_text_plainly_disagrees() {
         "hch_Latn",
         "the classifier never saw it"
     );
+    assert_eq!(lang("mr", &[HINDI; 3].join(" ")), "hin_Deva");
     assert_eq!(lang("en", HINDI), "hin_Deva");
     assert_eq!(lang("sw", ENGLISH), "eng_Latn");
 }

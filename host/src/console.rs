@@ -69,7 +69,9 @@ pub fn show_progress(line: Option<String>) {
 impl log::Log for Logger {
     fn enabled(&self, metadata: &Metadata) -> bool {
         // Libraries' troubles reach the user as our own errors, in plainer words.
-        metadata.target().starts_with("sangam") || (self.verbose && metadata.level() <= Level::Info)
+        let target = metadata.target();
+        target.starts_with("sangam")
+            || (self.verbose && metadata.level() <= Level::Warn && !target.ends_with("::flags"))
     }
 
     fn log(&self, record: &Record) {

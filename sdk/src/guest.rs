@@ -46,7 +46,9 @@ impl<P: Plugin> wit::Guest for Export<P> {
     fn configure(settings: String) -> Result<(), String> {
         // A panic is a bare trap on this target, so its message has to leave first.
         std::panic::set_hook(Box::new(|panic| imports::panicked(&panic.to_string())));
-        let mut plugin: P = serde_json::from_str(&settings).map_err(|error| error.to_string())?;
+        // By way of a value, so that an error names no line of JSON that the user never wrote.
+        let settings = serde_json::from_str(&settings).and_then(serde_json::from_value);
+        let mut plugin: P = settings.map_err(|error| error.to_string())?;
         plugin.start().map_err(|error| format!("{error:#}"))?;
         PLUGIN.set(Some(Box::new(plugin)));
         Ok(())

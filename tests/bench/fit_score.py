@@ -84,13 +84,13 @@ def views(documents: list[Record], gold: list[Record]) -> Iterator[list[Record]]
         yield rng.sample(documents, min(size, len(documents)))
     pivot = {page["url"] for page in gold if page["lang"] == gold[0]["lang"]}
     lines = {page["url"]: list(zip(page["lines"], page["text"], strict=True)) for page in gold}
-    for salt in range(3):
+    for salt, overlap in enumerate((0.01, 0.02, 0.04)):
         loose = []
         for page in documents:
             for part in page["sentences"]:
                 line = next((line for line, text in lines[page["url"]] if part["text"] in text), 0)
                 lot = random.Random(f"{salt} {line}").random()
-                if lot < 0.56 if page["url"] in pivot else lot > 0.44:
+                if lot < 0.5 + overlap if page["url"] in pivot else lot > 0.5 - overlap:
                     loose.append({"url": page["url"], "text": part["text"], "sentences": [part]})
         yield loose
 

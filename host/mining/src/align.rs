@@ -73,11 +73,7 @@ pub fn align(src: &[Unit], tgt: &[Unit]) -> Vec<Match> {
 
 fn add_context(matches: &mut [Match], shorter_page: usize) {
     let support = |found: &Match| (found.gain / SURE_GAIN).min(1.0);
-    // Text that stands unchanged on both pages says nothing about how alike translations are.
-    let weight = |found: &Match| if found.cosine < 0.999 { support(found).powi(2) } else { 0.0 };
     let total_support: f32 = matches.iter().map(support).sum();
-    let total_weight: f32 = matches.iter().map(weight).sum();
-    let total_cosine: f32 = matches.iter().map(|found| weight(found) * found.cosine).sum();
     let closeness = |before: &Match, after: &Match| {
         let skipped: usize =
             [0, 1].map(|side| after.spans[side].start - before.spans[side].end).iter().sum();
@@ -89,13 +85,9 @@ fn add_context(matches: &mut [Match], shorter_page: usize) {
             matches[..k].last().map_or(0.0, |before| support(before) * closeness(before, found));
         let after =
             matches.get(k + 1).map_or(0.0, |after| support(after) * closeness(found, after));
-        // One imagined match of its own cosine keeps a lone match from dividing by nothing.
-        let usual = (total_cosine + (1.0 - weight(found)) * found.cosine)
-            / (total_weight + 1.0 - weight(found));
         matches[k].context = Context {
             adjacent: rounded(before + after),
             coverage: rounded((total_support - support(found)) / shorter_page as f32),
-            shortfall: rounded((usual - found.cosine).max(0.0)),
         };
     }
 }

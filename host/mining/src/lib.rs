@@ -72,7 +72,13 @@ pub struct Found {
 }
 
 /// What adding `pages` changes. The pool must already hold the vectors of their sentences.
-pub fn add(pool: &dyn Pool, directions: &[Direction], pages: Vec<NewPage>) -> Result<Changes> {
+/// No pair scores below `floor`.
+pub fn add(
+    pool: &dyn Pool,
+    directions: &[Direction],
+    floor: f64,
+    pages: Vec<NewPage>,
+) -> Result<Changes> {
     let mut draft = Draft::new(pool);
     let arrivals = draft.add_pages(pages)?;
     for &direction in directions {
@@ -83,7 +89,7 @@ pub fn add(pool: &dyn Pool, directions: &[Direction], pages: Vec<NewPage>) -> Re
             (own(&arrivals.seen), own(&arrivals.moved));
         neighbours::update(&mut draft, direction, &seen, &mut touched)?;
         links::update(&mut draft, direction, &mut touched)?;
-        select::update(&mut draft, direction, touched)?;
+        select::update(&mut draft, direction, floor, touched)?;
     }
     Ok(draft.into_changes())
 }

@@ -1,4 +1,4 @@
-//! A pool in memory with exact search, for tests and for fitting the score.
+//! A pool in memory with exact search, for tests and for fitting the score. It keeps pairs of any score.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -27,7 +27,7 @@ impl MemoryPool {
         for (id, lang, text) in pages.iter().flat_map(NewPage::sentences) {
             self.vectors.entry(lang).or_default().entry(id).or_insert_with(|| embed(text));
         }
-        let changes = crate::add(self, directions, pages)?;
+        let changes = crate::add(self, directions, 0.0, pages)?;
         self.sentences.extend(changes.sentences);
         self.pages.extend(changes.pages);
         self.links.extend(changes.links);

@@ -26,21 +26,20 @@ pub(crate) struct Standing {
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct Evidence([f32; WEIGHTS.len()]);
 
-const WEIGHTS: [f32; 14] = [
-    -14.0, // constant
-    5.0,   // cosine
-    8.0,   // floored margin
-    8.0,   // lead
-    0.0,   // lead, where negative
-    -3.0,  // squared log ratio of sizes
-    -2.0,  // share of numbers that disagree, where both sides have some
-    -1.0,  // numbers on one side only
-    -10.0, // copied share beyond a half
-    0.0,   // shortness
-    2.0,   // adjacent beads
-    2.0,   // coverage of the pages
-    -5.0,  // shortfall from the pages' usual cosine
-    0.0,   // merged
+/// Fitted to LaBSE by `tests/bench/fit_score.py`.
+const WEIGHTS: [f32; 12] = [
+    -5.96, // constant
+    1.0,   // cosine
+    15.05, // floored margin, less one
+    1.25,  // lead
+    -15.9, // squared log ratio of sizes
+    -2.09, // share of numbers that disagree, where both sides have some
+    -1.69, // numbers on one side only
+    -2.26, // shortness
+    1.04,  // adjacent beads
+    9.43,  // coverage of the pages
+    -2.0,  // merged
+    11.2,  // cosine beyond 0.7, which few but translations reach, however close the rivals
 ];
 
 impl Evidence {
@@ -53,21 +52,24 @@ impl Evidence {
         let sizes = texts.map(|text| text::size(text) as f32);
         let [left, right] = texts.map(text::numbers);
         let (shared, fewer) = (left.intersection(&right).count(), left.len().min(right.len()));
+        let shortness = (1.0 - sizes[0].min(sizes[1]) / 60.0).max(0.0);
+        // In pages that translate each other, position settles what a margin can't: templated
+        // sentences depress each other's margins.
+        let doubt = 1.0 - context.coverage;
         Self([
             1.0,
             standing.cosine,
-            standing.floored_margin.min(2.0),
-            standing.lead,
-            standing.lead.min(0.0),
-            (text::log_size(sizes[0]) - text::log_size(sizes[1])).powi(2).min(2.0),
+            doubt * (standing.floored_margin.min(2.0) - 1.0),
+            doubt * standing.lead,
+            (1.0 - shortness)
+                * (text::log_size(sizes[0]) - text::log_size(sizes[1])).powi(2).min(2.0),
             (fewer - shared) as f32 / fewer.max(1) as f32,
             f32::from(left.is_empty() != right.is_empty()),
-            (text::copied_share(texts) - 0.5).max(0.0),
-            (1.0 - sizes[0].min(sizes[1]) / 60.0).max(0.0),
+            shortness,
             context.adjacent,
             context.coverage,
-            context.shortfall,
             f32::from(merged),
+            doubt * (standing.cosine - 0.7).max(0.0),
         ])
     }
 

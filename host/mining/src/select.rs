@@ -11,7 +11,7 @@ use sangam_sdk::{Meta, Pair};
 
 use crate::draft::Draft;
 use crate::neighbours::NEIGHBOURS;
-use crate::score::{Evidence, STORED_MIN_SCORE, Standing};
+use crate::score::{Evidence, Standing};
 use crate::state::{Context, Held, Members};
 use crate::{Direction, Found, Id, text};
 
@@ -28,7 +28,12 @@ struct Candidate {
 }
 
 /// Revises every pair that a change to the lists, beads or places of `touched` can reach.
-pub fn update(draft: &mut Draft, direction: Direction, touched: BTreeSet<Id>) -> Result<()> {
+pub fn update(
+    draft: &mut Draft,
+    direction: Direction,
+    floor: f64,
+    touched: BTreeSet<Id>,
+) -> Result<()> {
     // Their preferences may have changed; then their partners' pairs; and whether those hold
     // depends on preferences one step farther, which are scored from lists one step beyond that.
     let rescored = widen(draft, direction, touched)?;
@@ -36,8 +41,10 @@ pub fn update(draft: &mut Draft, direction: Direction, touched: BTreeSet<Id>) ->
     let consulted = widen(draft, direction, revised.clone())?;
     widen(draft, direction, consulted.clone())?;
 
-    let preferred: BTreeMap<Id, Candidate> =
-        consulted.iter().filter_map(|id| Some((*id, prefers(draft, direction, *id)?))).collect();
+    let preferred: BTreeMap<Id, Candidate> = consulted
+        .iter()
+        .filter_map(|id| Some((*id, prefers(draft, direction, floor, *id)?)))
+        .collect();
     let agreed = |id: &Id| {
         let candidate = preferred.get(id)?;
         let same = |member| {
@@ -86,7 +93,7 @@ fn widen(draft: &mut Draft, direction: Direction, mut ids: BTreeSet<Id>) -> Resu
     Ok(ids)
 }
 
-fn prefers(draft: &Draft, direction: Direction, id: Id) -> Option<Candidate> {
+fn prefers(draft: &Draft, direction: Direction, floor: f64, id: Id) -> Option<Candidate> {
     let beads = &draft.side(id, direction).beads;
     let aligned =
         beads.iter().map(|bead| (bead.members.clone(), bead.pages, bead.cosine, bead.context));
@@ -107,9 +114,7 @@ fn prefers(draft: &Draft, direction: Direction, id: Id) -> Option<Candidate> {
         let [src, tgt] = texts(draft, &members);
         let standing = standing(draft, direction, &members, cosine);
         let evidence = Evidence::new([&src, &tgt], &standing, context, members.ids().count() > 2);
-        let letters =
-            |text: &str| text.to_lowercase().replace(|char: char| !char.is_alphabetic(), "");
-        let worthy = evidence.score() >= STORED_MIN_SCORE && letters(&src) != letters(&tgt);
+        let worthy = evidence.score() >= floor && !text::is_copy([&src, &tgt]);
         worthy.then_some(Candidate { members, pages, cosine, margin: standing.margin, evidence })
     };
     let order = |a: &Candidate, b: &Candidate| {

@@ -62,8 +62,6 @@ pub(crate) struct Context {
     pub adjacent: f32,
     /// The share of the shorter page that the other beads cover.
     pub coverage: f32,
-    /// How far its cosine lies below theirs.
-    pub shortfall: f32,
 }
 
 /// The stored pair that a sentence is in.

@@ -62,8 +62,8 @@ fn digit(char: char) -> Option<char> {
     ZEROS.iter().find_map(|zero| char::from_digit((char as u32).checked_sub(*zero)?, 10))
 }
 
-/// The share of the shorter text's letters that are in words which the other text has too.
-pub fn copied_share(texts: [&str; 2]) -> f32 {
+/// Whether the two have nearly all their words in common, as text that was left untranslated does.
+pub fn is_copy(texts: [&str; 2]) -> bool {
     let [left, right] = texts.map(|text| {
         let words = text.split(|char: char| !char.is_alphabetic()).filter(|word| !word.is_empty());
         words.map(str::to_lowercase).collect::<BTreeSet<_>>()
@@ -71,7 +71,7 @@ pub fn copied_share(texts: [&str; 2]) -> f32 {
     let letters = |word: &String| size(word) as f32;
     let shared: f32 = left.intersection(&right).map(letters).sum();
     let [left, right] = [&left, &right].map(|words| words.iter().map(letters).sum::<f32>());
-    (shared / left.min(right).max(1.0)).abs()
+    shared >= 0.8 * (left + right) / 2.0
 }
 
 #[cfg(test)]
@@ -89,7 +89,10 @@ mod tests {
 
     #[test]
     fn a_copy_is_told_from_a_translation() {
-        assert_eq!(copied_share(["Debian GNU/Linux", "debian GNU Linux."]), 1.0);
-        assert_eq!(copied_share(["Open the file", "फ़ाइल खोलें"]), 0.0);
+        assert!(is_copy([
+            "See section 2 on Debian GNU/Linux",
+            "See section 3 of debian GNU Linux."
+        ]));
+        assert!(!is_copy(["Installing Debian GNU/Linux", "Debian GNU/Linux installieren"]));
     }
 }

@@ -177,9 +177,7 @@ impl Source for TopicSource {
                         .expect("no panic")
                         .extend(pending.next_offsets);
                     // With more receipts about to follow, the poll loop commits for them all.
-                    if consumer.context().batches_in_flight.fetch_sub(1, Ordering::SeqCst) == 1
-                        || crate::signals::stop_requested()
-                    {
+                    if consumer.context().batches_in_flight.fetch_sub(1, Ordering::SeqCst) == 1 {
                         commit(&consumer, &topic);
                     }
                     Ok(())
@@ -195,7 +193,13 @@ impl Source for TopicSource {
             }
             commit(&self.consumer, &self.topic);
         }
+        commit(&self.consumer, &self.topic);
         Ok(())
+    }
+
+    /// A member that doesn't leave keeps its partitions from the next run until its session expires.
+    fn takes_leave(&self) -> bool {
+        true
     }
 }
 

@@ -134,7 +134,15 @@ impl Checker<'_> {
             let tap = serde_json::from_value(value.clone()).ok();
             self.nodes
                 .insert(name.clone(), Node { section, tap, takes: None, gives: Gives::Unknown });
-            match serde_json::from_value(value.clone()) {
+            // The rest of the node is still checked without the keys that are known to be wrong.
+            let mut value = value.clone();
+            if let Some(keys) = value.as_object_mut() {
+                keys.retain(|key, _| {
+                    !["when", "unless", "limits", "kinds"].contains(&key.as_str())
+                        || !self.spec.has_problem_under(&[section, name, key])
+                });
+            }
+            match serde_json::from_value(value) {
                 Ok(config) => checked.extend(check(self, name, config)),
                 Err(_) if self.spec.has_problem_under(&[section, name]) => {}
                 Err(error) => self.spec.problem(&[section, name], error.to_string()),
@@ -173,7 +181,9 @@ impl Checker<'_> {
         let kinds = source
             .kinds
             .map_or(vec![Kind::Page, Kind::Document], |kinds| kinds.as_slice().to_vec());
-        self.node(name).gives = Gives::Kinds(kinds.clone());
+        if !self.spec.has_problem_under(&["sources", name, "kinds"]) {
+            self.node(name).gives = Gives::Kinds(kinds.clone());
+        }
         self.kafka("sources", name, &source.kafka);
         let from = source
             .from

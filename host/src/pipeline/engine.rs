@@ -106,6 +106,7 @@ impl Engine {
         let (tickets, line) = bounded(TICKETS_PER_WORKER * self.workers);
         // Sources and workers are never joined: they may be stuck in a read of stdin or in a slow
         // plugin, and nothing that they hold is durable yet.
+        let (leaving, left) = bounded::<()>(0);
         for (name, source) in sources {
             let feed = Feed {
                 entry: Entry::After(name.as_str().into()),
@@ -113,7 +114,11 @@ impl Engine {
                 tickets: tickets.clone(),
                 closed: closed.clone(),
             };
+            let leaving = source.takes_leave().then(|| leaving.clone());
             thread::spawn(move || {
+                // In this order, so that the feed is dropped first.
+                let _leaving = leaving;
+                let feed = feed;
                 let outcome =
                     std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| source.run(&feed)));
                 if let Err(error) =
@@ -125,7 +130,7 @@ impl Engine {
                 }
             });
         }
-        drop((jobs, tickets));
+        drop((jobs, tickets, leaving));
         for _ in 0..self.workers {
             let (queue, graph, closed) = (queue.clone(), self.graph.clone(), closed.clone());
             thread::spawn(move || {
@@ -150,7 +155,10 @@ impl Engine {
             drop(groups);
             committer.join().expect("no panic").and(preparing)
         });
+        // Unredeemed receipts hold on to their sources, so they go first.
+        drop(line);
         closed.store(true, Ordering::SeqCst);
+        _ = left.recv_timeout(Duration::from_secs(5));
         outcome
     }
 

@@ -39,10 +39,9 @@ pub struct Options {
 pub fn launch(plan: Plan, resources: &Arc<Resources>, options: Options) -> Result<()> {
     let report = Arc::new(Report::new());
     let inputs = if options.retry.is_some() { Vec::new() } else { inputs(&plan, &options.inputs)? };
-    let endless = !options.until_idle
-        && inputs
-            .iter()
-            .any(|(_, from, _)| from.iter().any(|from| matches!(from, Address::Topic(_))));
+    let has_topic =
+        inputs.iter().flat_map(|(_, from, _)| *from).any(|from| matches!(from, Address::Topic(_)));
+    let endless = has_topic && !options.until_idle;
     let outputs: Vec<&PathBuf> = plan
         .sinks
         .iter()
@@ -57,9 +56,11 @@ pub fn launch(plan: Plan, resources: &Arc<Resources>, options: Options) -> Resul
             output.display()
         );
     }
-    // Whoever deleted all of a pipeline's output wants it made again.
+    // Whoever deleted all of a pipeline's output wants it made again. With a topic, that is
+    // more likely the rotation of a log.
     let afresh = options.from_start
         || (outputs.len() == plan.sinks.len()
+            && !has_topic
             && options.retry.is_none()
             && outputs.iter().all(|path| !path.exists()));
 

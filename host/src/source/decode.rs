@@ -27,8 +27,11 @@ pub fn open_text(path: Option<&Path>) -> Result<BufReader<Box<dyn Read + Send>>>
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(file)?),
         _ => Box::new(file),
     };
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
-    Ok(BufReader::with_capacity(BUFFER_BYTES, Box::new(text)))
+    let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
+    // The decoder's first read is a scrap, too short to tell a format by.
+    let mut head = Vec::new();
+    (&mut text).take("WARC/".len() as u64).read_to_end(&mut head)?;
+    Ok(BufReader::with_capacity(BUFFER_BYTES, Box::new(std::io::Cursor::new(head).chain(text))))
 }
 
 /// Reads `json` as the one of `kinds` that its keys suggest.

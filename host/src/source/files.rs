@@ -83,11 +83,18 @@ impl Files {
                 return Ok(true);
             }
         }
-        let mut input = Tracked::open(path, key.is_some())?;
-        let is_warc = input.fill_buf()?.trim_ascii_start().starts_with(b"WARC/");
+        let mut input = match Tracked::open(path, key.is_some()) {
+            Ok(input) => input,
+            Err(error) => {
+                let mut batch = Batch::default();
+                batch.push(Place { name: name.clone(), number: None }, damage(&name, error)?, 0);
+                return Ok(feed.send(batch));
+            }
+        };
+        let is_warc = input.fill_buf()?.starts_with(b"WARC/");
         if saved.offset > 0 {
             if io::copy(&mut (&mut input).take(saved.offset), &mut io::sink()).is_ok()
-                && input.position(0).hash == saved.hash
+                && input.consumed.position(0).hash == saved.hash
             {
                 log::info!(
                     "resuming {name} after {} {}",
@@ -110,7 +117,7 @@ impl Files {
         };
         loop {
             let (start, place) =
-                (input.offset, Place { name: name.clone(), number: Some(count + 1) });
+                (input.consumed.clone(), Place { name: name.clone(), number: Some(count + 1) });
             let next = match is_warc {
                 true => warc::next(&mut input)
                     .map(|raw| raw.map(|raw| jsonl::Line { raw: Some(raw), unfinished: false })),
@@ -121,31 +128,25 @@ impl Files {
                 Ok(None) => {
                     return Ok(send(
                         batch,
-                        Some(Position { finished: stamp, ..input.position(count) }),
+                        Some(Position { finished: stamp, ..input.consumed.position(count) }),
                     ));
                 }
-                // The operating system's errors stop the run; those of a decoder only this file.
-                Err(error) if error.raw_os_error().is_some() => return Err(error.into()),
                 Err(error) => {
-                    log::warn!("{name} can't be read past {place}: {error}");
-                    jsonl::Line {
-                        raw: Some(Raw::Unreadable(Unreadable::new("damaged_file", error, b""))),
-                        unfinished: true,
-                    }
+                    jsonl::Line { raw: Some(damage(&name, error.into())?), unfinished: true }
                 }
             };
             count += 1;
-            line.raw
-                .into_iter()
-                .for_each(|raw| batch.push(place.clone(), raw, (input.offset - start) as usize));
+            line.raw.into_iter().for_each(|raw| {
+                batch.push(place.clone(), raw, (input.consumed.offset - start.offset) as usize)
+            });
             if line.unfinished {
                 // The position stays short of it, so that it is read again once it is whole.
-                return Ok(send(batch, None));
+                return Ok(send(batch, Some(start.position(count - 1))));
             }
             // What a pipe has given so far goes on at once.
             let starved = piped && !input.reader.buffer().contains(&b'\n');
             if (batch.is_full() || starved)
-                && !send(std::mem::take(&mut batch), Some(input.position(count)))
+                && !send(std::mem::take(&mut batch), Some(input.consumed.position(count)))
             {
                 return Ok(false);
             }
@@ -167,6 +168,15 @@ impl Source for Files {
         }
         Ok(())
     }
+}
+
+/// A decoder's error costs the rest of one file. The operating system's stops the run.
+fn damage(name: &str, error: anyhow::Error) -> Result<Raw> {
+    if error.downcast_ref::<io::Error>().is_none_or(|error| error.raw_os_error().is_some()) {
+        return Err(error);
+    }
+    log::warn!("{name} can't be read to its end: {error}");
+    Ok(Raw::Unreadable(Unreadable::new("damaged_file", error, b"")))
 }
 
 fn list(dir: &Path) -> Result<Vec<PathBuf>> {
@@ -205,15 +215,25 @@ fn list(dir: &Path) -> Result<Vec<PathBuf>> {
 /// Counts and hashes what is consumed.
 struct Tracked {
     reader: BufReader<Box<dyn Read + Send>>,
+    consumed: Consumed,
+}
+
+#[derive(Clone)]
+struct Consumed {
     offset: u64,
     hasher: Option<blake3::Hasher>,
 }
 
 impl Tracked {
     fn open(path: Option<&Path>, hashing: bool) -> Result<Self> {
-        Ok(Self { reader: open_text(path)?, offset: 0, hasher: hashing.then(blake3::Hasher::new) })
+        Ok(Self {
+            reader: open_text(path)?,
+            consumed: Consumed { offset: 0, hasher: hashing.then(blake3::Hasher::new) },
+        })
     }
+}
 
+impl Consumed {
     fn position(&self, count: u64) -> Position {
         let hash =
             self.hasher.as_ref().map(|hasher| hasher.finalize().to_string()).unwrap_or_default();
@@ -235,10 +255,10 @@ impl BufRead for Tracked {
     }
 
     fn consume(&mut self, count: usize) {
-        if let Some(hasher) = &mut self.hasher {
+        if let Some(hasher) = &mut self.consumed.hasher {
             hasher.update(&self.reader.buffer()[..count]);
         }
-        self.offset += count as u64;
+        self.consumed.offset += count as u64;
         self.reader.consume(count);
     }
 }

@@ -28,6 +28,11 @@ const BATCH_BYTES: usize = 64 << 10;
 pub trait Source: Send {
     /// Reads until the input ends or `feed` closes.
     fn run(self: Box<Self>, feed: &Feed) -> Result<()>;
+
+    /// Whether the run should give it a moment to end, once the feed has closed.
+    fn takes_leave(&self) -> bool {
+        false
+    }
 }
 
 /// A file, a folder, `-` or a topic.

@@ -124,7 +124,12 @@ impl Miner {
             if let Some(unsent) = self.state(&[outbox_id()])?.values().next() {
                 self.deliver(unsent, announce)?;
             }
-            let changes = sangam_mining::add(self, &self.store.manifest()?.directions, pages)?;
+            let changes = sangam_mining::add(
+                self,
+                &self.store.manifest()?.directions,
+                sangam_mining::STORED_MIN_SCORE,
+                pages,
+            )?;
             let mut revision = Revision { pairs: changes.pairs, withdrawn: changes.withdrawn };
             revision
                 .pairs

@@ -25,6 +25,10 @@ const COMMON_ODDS: f32 = 6.0;
 const WANTED_ODDS: f32 = 8.0;
 const GIVEN_ODDS: f32 = 3e3;
 
+/// A given language yields to another of its script only where that has this many words on the
+/// page. English is exempt, as it is what goes untranslated.
+const OVERRULING_WORDS: f32 = 20.0;
+
 const TOP_LABELS: u32 = 12;
 /// What a label outside the top ones gets; fastText reports nothing lower.
 const LEAST_PROBABILITY: f32 = 1e-5;
@@ -84,7 +88,21 @@ impl Identifier {
                 labelled[evidence.segment] = Some((lang, evidence.words));
             }
         }
-        Labelled(labelled)
+        let mut labelled = Labelled(labelled);
+        if let Some(given) = given {
+            let weak = |&(lang, words): &(Lang, f32)| {
+                lang != Lang::ENGLISH && lang.script() == given.script() && words < OVERRULING_WORDS
+            };
+            let weak: Vec<Lang> =
+                labelled.words_by_lang().into_iter().filter(weak).map(|(lang, _)| lang).collect();
+            labelled
+                .0
+                .iter_mut()
+                .flatten()
+                .filter(|(lang, _)| weak.contains(lang))
+                .for_each(|(lang, _)| *lang = given);
+        }
+        labelled
     }
 
     /// Fits the mixture of one script's languages by EM, and gives each segment its likeliest.

@@ -26,16 +26,24 @@ fn first_end(line: &str, code: &str) -> usize {
         |char| is_stop(char) || (char == ';' && code == "ell") || (char == ':' && code == "hye");
     let mut from = 0;
     let mut has_letters = false;
-    while let Some(offset) = line[from..].find(is_stop) {
+    // Ethiopic's full stop is often typed as two word spaces, or as two colons.
+    let is_half_stop = |char| char == '፡' || (char == ':' && matches!(code, "amh" | "tir"));
+    while let Some(offset) = line[from..].find(|char| is_stop(char) || is_half_stop(char)) {
         let start = from + offset;
         // "1." and "2.3." before a heading are numbering, not sentences.
         has_letters = has_letters || line[from..start].contains(char::is_alphabetic);
-        let after_stops = line[start..].trim_start_matches(is_stop);
-        let stops = &line[start..line.len() - after_stops.len()];
+        let after_stops =
+            line[start..].trim_start_matches(|char| is_stop(char) || is_half_stop(char));
+        let stops = match &line[start..line.len() - after_stops.len()] {
+            "፡፡" | "::" => "።",
+            ".." => ".",
+            stops => stops,
+        };
         let after = skip_closers(stops, after_stops);
         from = line.len() - after.len();
         let closed = after.len() < after_stops.len();
         if has_letters
+            && !stops.starts_with(is_half_stop)
             && (Candidate { before: &line[..start], stops, closed, after }).ends_sentence(code)
         {
             return from;
@@ -71,7 +79,7 @@ impl Candidate<'_> {
         // Georgian has no capitals in running text, though Unicode calls its letters lower case.
         let lower = first.is_lowercase() && !('ა'..='ჿ').contains(&first);
         let word = self.word();
-        if lower && (self.closed || self.stops != "." || !ends_plainly(word, next)) {
+        if lower && (self.closed || self.stops != "." || !ends_plainly(word)) {
             return false;
         }
         if self.stops != "." {
@@ -102,13 +110,11 @@ impl Candidate<'_> {
     }
 }
 
-/// Before a lower-case word, a full stop counts only between two scripts ("है. apt ...") or after a
-/// word too long to be cut short, where the next is plainly a name ("installed. apt-get ...").
-fn ends_plainly(word: &str, next: &str) -> bool {
+/// Before a lower-case word, a full stop counts only after a word that is too long to be cut short,
+/// or that is in a script without capitals ("है. apt ...").
+fn ends_plainly(word: &str) -> bool {
     let uncased = |char: char| char.is_alphabetic() && !char.is_lowercase() && !char.is_uppercase();
-    let next = next.split(char::is_whitespace).next().unwrap_or_default();
-    word.ends_with(uncased)
-        || (word.len() > 6 && !word.contains('.') && next.contains(char::is_uppercase))
+    word.ends_with(uncased) || (word.chars().count() > 5 && !word.contains('.'))
 }
 
 fn skip_closers<'a>(stops: &str, text: &'a str) -> &'a str {
@@ -198,7 +204,7 @@ mod tests {
     #[test]
     fn other_scripts_have_their_own_stops() {
         check("ur", "بارش ہوئی۔| کیوں؟| پتا نہیں۔");
-        check("am", "ዝናብ ጣለ።|ሄድን።");
+        check("am", "ዝናብ፡ ጣለ።|ሄድን፡፡| መጣን::| በላን");
         check("ka", "წვიმს ახლა.| წავედით სახლში.");
         check("en", "It was built in 1850.[3][4]| It fell.");
     }

@@ -116,8 +116,11 @@ fn environment() -> Result<&'static Environment> {
         let builder = ort::init_from(&library).map_err(|error| {
             anyhow!("can't load ONNX Runtime from {} ({error}); run scripts/setup, or set ORT_DYLIB_PATH to its library", library.display())
         })?;
-        let log =
-            |_, _: &str, _: &str, _: &str, message: &str| log::debug!("ONNX Runtime: {message}");
+        let log = |level, _: &str, _: &str, _: &str, message: &str| {
+            if level >= ort::logging::LogLevel::Warning {
+                log::debug!("ONNX Runtime: {message}")
+            }
+        };
         Ok(builder
             .with_name("sangam")
             .with_telemetry(false)

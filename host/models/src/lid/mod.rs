@@ -29,7 +29,7 @@ impl Classifier {
     pub fn load(path: &Path) -> Result<Self> {
         Ok(Self::new(
             FastText::load_model(path)
-                .with_context(|| format!("loading fastText model {}", path.display()))?,
+                .map_err(|error| anyhow::anyhow!("loading {}: {error}", path.display()))?,
         ))
     }
 
