@@ -61,6 +61,17 @@ fn each_line_gets_a_row_that_its_neighbours_do_not_change() {
 }
 
 #[test]
+fn a_model_is_downloaded_once_and_then_works_offline() {
+    let desk =
+        Desk::new().with("a.txt", TEXTS[1]).env("HF_HUB_CACHE", "hub").env("SANGAM_CACHE", "cache");
+    let embed = format!("embed a.txt --out a.npy --model {MINI}");
+    assert_has(&desk.ok(&embed).stderr, "downloading");
+    let desk = desk.env("HF_HUB_OFFLINE", "1");
+    assert!(!desk.ok(&embed).stderr.contains("preparing"));
+    assert_has(&desk.fails("embed a.txt --out a.npy"), "HF_HUB_OFFLINE is set");
+}
+
+#[test]
 fn what_cannot_run_is_an_error() {
     let desk = Desk::new()
         .env("CUDA_VISIBLE_DEVICES", "")

@@ -16,12 +16,16 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// Records are many small strings, made on one thread and freed on another.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let command = commands::Cli::parse();
     console::install(command.verbose);
     match command.run() {
         Ok(()) => signals::exit_code(),
-        Err(error) if error.chain().any(is_closed_pipe) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             log::error!("{error:#}");
             ExitCode::FAILURE
@@ -29,7 +33,11 @@ fn main() -> ExitCode {
     }
 }
 
-/// As in `sangam pairs | head`: the reader has all it wants.
-fn is_closed_pipe(cause: &(dyn std::error::Error + 'static)) -> bool {
-    cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+/// As in `sangam pairs | head`: the reader has all it wants. Only writes to stdout fail without
+/// context, so a broken connection is never taken for this.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().count() == 1
+        && error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

@@ -47,9 +47,11 @@ def schema_of(hint: Any) -> dict[str, Any]:
 
 def settings_schema(cls: type[Plugin]) -> dict[str, Any]:
     hints = typing.get_type_hints(cls)
+    fields: tuple[dataclasses.Field[Any], ...]
     fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
-    properties, required = {}, []
-    for field in filter(lambda field: field.init, fields):
+    properties: dict[str, dict[str, Any]] = {}
+    required: list[str] = []
+    for field in [field for field in fields if field.init]:
         properties[field.name] = schema_of(hints[field.name])
         if field.default is not dataclasses.MISSING:
             properties[field.name]["default"] = field.default
@@ -108,7 +110,9 @@ def lower(outcome: Outcome, item: stage.Item) -> stage.Outcome:
     if isinstance(outcome, Reject):
         return stage.Outcome_Reject(outcome.reason)
     if not isinstance(outcome, dict | list):
-        raise TypeError(f"process must return a record, a list of them or a Reject, not {outcome!r}")
+        raise TypeError(
+            f"process must return a record, a list of them or a Reject, not {outcome!r}"
+        )
     kind = MANIFEST.gives or item.kind
     records = [outcome] if isinstance(outcome, dict) else outcome
     return stage.Outcome_Emit([stage.Item(kind, json.dumps(record)) for record in records])
@@ -126,7 +130,7 @@ class Stage:
         sys.stdout = sys.stderr = Log()
         try:
             running.append(sangam_sdk.start(PLUGIN(**json.loads(settings)), WasmHost()))
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             raise Err(explain(error)) from None
 
     def process(self, items: list[stage.Item]) -> list[stage.Outcome]:

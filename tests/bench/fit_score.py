@@ -56,7 +56,9 @@ def site(name: str, corpus: dict[str, list[str]], page_lines: int, seed: int) ->
 def mine(folder: Path, langs: str, documents: list[Record]) -> list[Record]:
     lines, vectors, pages = (folder / name for name in ("lines.txt", "vectors.npy", "pages.jsonl"))
     pages.write_text(json_lines(documents))
-    return [json.loads(pair) for pair in run(EVIDENCE, pages, lines, vectors, langs).split("\n")[:-1]]
+    return [
+        json.loads(pair) for pair in run(EVIDENCE, pages, lines, vectors, langs).split("\n")[:-1]
+    ]
 
 
 def prepare(folder: Path, langs: str) -> list[Record]:
@@ -71,7 +73,9 @@ def prepare(folder: Path, langs: str) -> list[Record]:
     texts = {" ".join(part["text"].split()) for page in documents for part in page["sentences"]}
     if new := sorted(texts.difference(known)):
         run("sangam", "embed", "-", "--out", fresh, stdin="\n".join(new))
-        np.save(vectors, np.concatenate([np.load(path) for path in (vectors, fresh) if path.exists()]))
+        np.save(
+            vectors, np.concatenate([np.load(path) for path in (vectors, fresh) if path.exists()])
+        )
         lines.write_text("\n".join(known + new) + "\n")
     return documents
 
@@ -96,7 +100,9 @@ def views(documents: list[Record], gold: list[Record]) -> Iterator[list[Record]]
 
 
 def is_right(pages: dict[str, Any], pair: Record) -> bool:
-    sides = [(pages[pair[f"{s}_url"]], SCORER["letters"](pair[f"{s}_text"])) for s in ("src", "tgt")]
+    sides = [
+        (pages[pair[f"{s}_url"]], SCORER["letters"](pair[f"{s}_text"])) for s in ("src", "tgt")
+    ]
     return bool(SCORER["agreeing_span"](*sides[0], *sides[1]))
 
 
@@ -115,9 +121,20 @@ def corpora() -> Iterator[tuple[str, dict[str, list[str]], int]]:
     yield "flores", {lang: read(f"flores-dev/{tag}.txt.gz") for lang, tag in flores.items()}, 12
     yield "ntrex", {lang: read(f"ntrex/{lang}.txt.gz") for lang in ("eng", "tel", "hau", "ukr")}, 16
     # Short phrases stand in for headings and labels.
-    spanish, bhojpuri = (dict(row.split("\t")[:2] for row in read(f"gatitos/en_{lang}.tsv.gz")) for lang in ("es", "bho"))
+    spanish, bhojpuri = (
+        dict(row.split("\t")[:2] for row in read(f"gatitos/en_{lang}.tsv.gz"))
+        for lang in ("es", "bho")
+    )
     phrases = [phrase for phrase in spanish if phrase in bhojpuri][:1500]
-    yield "phrases", {"eng": phrases, "spa": [spanish[p] for p in phrases], "bho": [bhojpuri[p] for p in phrases]}, 20
+    yield (
+        "phrases",
+        {
+            "eng": phrases,
+            "spa": [spanish[p] for p in phrases],
+            "bho": [bhojpuri[p] for p in phrases],
+        },
+        20,
+    )
 
 
 def main() -> None:

@@ -7,8 +7,12 @@ struct Needy {}
 impl Plugin for Needy {
     type Input = Document;
     type Output = Document;
-    const NEEDS: &'static [Need] =
-        &[Need::asset("note"), Need::keys("seen"), Need::classifier("lid"), Need::encoder("encoder")];
+    const NEEDS: &'static [Need] = &[
+        Need::asset("note"),
+        Need::keys("seen"),
+        Need::classifier("lid"),
+        Need::encoder("encoder"),
+    ];
 
     fn process(&self, mut document: Document) -> Result<Outcome<Document>> {
         let id = document.origin.id.clone().unwrap_or_default();

@@ -15,7 +15,9 @@ impl Plugin for Unruly {
 
     fn start(&mut self) -> Result<()> {
         ensure!(self.tag.as_deref() != Some("refuse"), "that tag is refused");
-        self.tag.iter().for_each(|tag| host::log(host::Level::Info, &format!("tagging with {tag}")));
+        self.tag
+            .iter()
+            .for_each(|tag| host::log(host::Level::Info, &format!("tagging with {tag}")));
         Ok(())
     }
 
@@ -31,7 +33,9 @@ impl Plugin for Unruly {
             "allocate" => _ = black_box(vec![1u8; (amount as usize) << 20]),
             "leak" => _ = black_box(vec![1u8; (amount as usize) << 20]).leak(),
             "recurse" => _ = recurse(amount),
-            "print" => return Ok(Outcome::emit(Document::new("x".repeat((amount as usize) << 10)))),
+            "print" => {
+                return Ok(Outcome::emit(Document::new("x".repeat((amount as usize) << 10))));
+            }
             "panic" => panic!("on purpose"),
             "error" => bail!("in good order"),
             "steal" => _ = host::asset("passwords"),

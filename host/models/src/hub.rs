@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use reqwest::StatusCode;
 use reqwest::blocking::Client;
 use reqwest::redirect::Policy;
+use reqwest::{Method, StatusCode};
 
 pub struct Repository {
     name: String,
@@ -37,8 +37,8 @@ impl Repository {
         let url = format!("{}/{name}/resolve", endpoint.trim_end_matches('/'));
         let root = hub_cache()?.join(format!("models--{}", name.replace('/', "--")));
         let commit = match fs::read_to_string(root.join("refs/main")) {
-            Ok(commit) => commit.trim().to_owned(),
-            Err(_) => {
+            Ok(commit) if !commit.is_empty() => commit.trim().to_owned(),
+            _ => {
                 let commit = latest_commit(&url).with_context(|| {
                     format!("model {name} is not a folder, and the hub did not serve it")
                 })?;
@@ -86,12 +86,15 @@ fn hub_cache() -> Result<PathBuf> {
     }
 }
 
-fn get(url: &str, redirects: Policy) -> Result<reqwest::blocking::Response> {
+fn request(method: Method, url: &str, redirects: Policy) -> Result<reqwest::blocking::Response> {
     let offline =
         env::var("HF_HUB_OFFLINE").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
     ensure!(!offline, "it is not cached, and HF_HUB_OFFLINE is set");
-    let request =
-        Client::builder().redirect(redirects).timeout(Duration::from_secs(300)).build()?.get(url);
+    let request = Client::builder()
+        .redirect(redirects)
+        .timeout(Duration::from_secs(300))
+        .build()?
+        .request(method, url);
     Ok(match env::var("HF_TOKEN") {
         Ok(token) => request.bearer_auth(token).send()?,
         Err(_) => request.send()?,
@@ -106,7 +109,8 @@ fn latest_commit(url: &str) -> Result<String> {
             false => hop.stop(),
         }
     });
-    let response = get(&format!("{url}/main/config.json"), renamed)?.error_for_status()?;
+    let response =
+        request(Method::HEAD, &format!("{url}/main/config.json"), renamed)?.error_for_status()?;
     match response.headers().get("x-repo-commit").and_then(|commit| commit.to_str().ok()) {
         Some(commit) if commit.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
             Ok(commit.to_owned())
@@ -117,7 +121,15 @@ fn latest_commit(url: &str) -> Result<String> {
 
 /// False if the server has no such file.
 fn download(url: &str, path: &Path) -> Result<bool> {
-    let response = get(url, Policy::default())?;
+    let dir = path.parent().expect("a file has a folder");
+    fs::create_dir_all(dir)?;
+    // Hosts that start together fetch it once.
+    let turn = fs::File::open(dir)?;
+    turn.lock()?;
+    if path.exists() {
+        return Ok(true);
+    }
+    let response = request(Method::GET, url, Policy::default())?;
     if response.status() == StatusCode::NOT_FOUND {
         return Ok(false);
     }
@@ -126,8 +138,6 @@ fn download(url: &str, path: &Path) -> Result<bool> {
     if size > 50_000_000 {
         log::info!("downloading {} MB from {url}", size / 1_000_000);
     }
-    let dir = path.parent().expect("a file has a folder");
-    fs::create_dir_all(dir)?;
     let mut file = tempfile::NamedTempFile::new_in(dir)?;
     let bar = ProgressBar::new(size)
         .with_style(ProgressStyle::with_template("{bar:40} {bytes}/{total_bytes}, {eta} left")?);

@@ -5,6 +5,7 @@
 
 mod instance;
 mod manifest;
+mod state;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -37,7 +38,7 @@ pub struct Sandbox {
 /// A compiled plugin.
 #[derive(Clone)]
 pub struct Plugin {
-    prepared: wit::PluginPre<instance::State>,
+    prepared: wit::PluginPre<state::State>,
     pub manifest: Arc<Manifest>,
 }
 

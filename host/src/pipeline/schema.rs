@@ -16,10 +16,9 @@ pub fn violations(schema: &Value, value: &Value) -> Result<Vec<(Keys, String)>> 
     let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
     // A plugin's schema must not make the host read files.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-    let index = compiler
-        .add_resource(URL, schema.clone())
-        .and_then(|()| compiler.compile(URL, &mut schemas));
-    let index = index.map_err(|error| anyhow!("its schema is invalid: {error}"))?;
+    let invalid = |error| anyhow!("its schema is invalid: {error}");
+    compiler.add_resource(URL, schema.clone()).map_err(invalid)?;
+    let index = compiler.compile(URL, &mut schemas).map_err(invalid)?;
     Ok(schemas
         .validate(value, index)
         .err()

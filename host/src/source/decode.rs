@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use jiff::Timestamp;
 use sangam_sdk::{Kind, Page, Record};
@@ -36,8 +37,18 @@ pub fn open_text(path: Option<&Path>) -> Result<BufReader<Box<dyn Read + Send>>>
 
 /// Reads `json` as the one of `kinds` that its keys suggest.
 pub fn record(json: &[u8], kinds: &[Kind]) -> Result<Record, Unreadable> {
-    let text =
-        std::str::from_utf8(json).map_err(|error| Unreadable::new("invalid_utf8", error, json))?;
+    // Several times quicker than the standard library outside ASCII.
+    let text = UTF_8.decode_without_bom_handling_and_without_replacement(json);
+    let text = text.ok_or_else(|| {
+        Unreadable::new(
+            "invalid_utf8",
+            format!(
+                "byte {} is not UTF-8; save the file as UTF-8",
+                Encoding::utf8_valid_up_to(json) + 1
+            ),
+            json,
+        )
+    })?;
     // Files joined with `cat` have byte-order marks inside.
     let text = text.trim_start_matches('\u{feff}').trim();
     if !text.starts_with('{') {

@@ -84,7 +84,7 @@ impl Miner {
     pub fn embed(
         &self,
         pages: &[NewPage],
-        embed: impl FnOnce(&[&str]) -> Result<Vec<Vec<f32>>>,
+        embed: impl Fn(&[&str]) -> Result<Vec<Vec<f32>>>,
     ) -> Result<()> {
         let mut missing = BTreeMap::<Lang, BTreeMap<Id, &str>>::new();
         for (id, lang, text) in pages.iter().flat_map(NewPage::sentences) {
@@ -99,15 +99,22 @@ impl Miner {
                 texts.remove(&point.id);
             }
         }
-        let texts: Vec<&str> = missing.values().flat_map(|texts| texts.values().copied()).collect();
-        let mut embedded = embed(&texts)?.into_iter();
-        for (lang, texts) in missing {
-            let points = texts.keys().zip(&mut embedded).map(|(id, vector)| Point {
-                id: *id,
-                vector,
-                payload: Meta::new(),
-            });
-            self.store.backend.upsert(&vectors(lang), points.collect(), Mode::New)?;
+        let missing: Vec<_> = missing
+            .iter()
+            .flat_map(|(lang, texts)| texts.iter().map(move |(id, text)| (*lang, *id, *text)))
+            .collect();
+        // In pieces, since one page may be a book.
+        for piece in missing.chunks(20_000) {
+            let mut embedded =
+                embed(&piece.iter().map(|(.., text)| *text).collect::<Vec<_>>())?.into_iter();
+            for run in piece.chunk_by(|a, b| a.0 == b.0).flat_map(|run| run.chunks(1000)) {
+                let points = run.iter().zip(&mut embedded).map(|((_, id, _), vector)| Point {
+                    id: *id,
+                    vector,
+                    payload: Meta::new(),
+                });
+                self.store.backend.upsert(&vectors(run[0].0), points.collect(), Mode::New)?;
+            }
         }
         Ok(())
     }
