@@ -31,6 +31,7 @@ fn every_way_of_saving_gives_the_same_records() {
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         CRAWL.trim_end().replace("\"url\"", "\"URL\"").into_bytes(),
         CRAWL.replace("\"2026-06-01T08:00:00Z\"", "1780300800").into_bytes(),
+        format!("[\n{}\n]", CRAWL.trim_end().replace('\n', ",\n")).into_bytes(),
         gzip(CRAWL.as_bytes()),
         zstd::encode_all(CRAWL.as_bytes(), 1).unwrap(),
     ] {

@@ -45,13 +45,16 @@ def schema_of(hint: Any) -> dict[str, Any]:
     return {}
 
 
+def settings_of(cls: Any) -> list[dataclasses.Field[Any]]:
+    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    return [field for field in fields if field.init]
+
+
 def settings_schema(cls: type[Plugin]) -> dict[str, Any]:
     hints = typing.get_type_hints(cls)
-    fields: tuple[dataclasses.Field[Any], ...]
-    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
     properties: dict[str, dict[str, Any]] = {}
     required: list[str] = []
-    for field in [field for field in fields if field.init]:
+    for field in settings_of(cls):
         properties[field.name] = schema_of(hints[field.name])
         if field.default is not dataclasses.MISSING:
             properties[field.name]["default"] = field.default

@@ -14,6 +14,7 @@ import runpy
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ sys.path.insert(0, str(SHARED / "tools"))
 SCORER = runpy.run_path(str(SHARED / "tools/score-pairs"))
 EVIDENCE = Path(__file__).parent / "../../target/release/examples/evidence"
 RIDGE = 0.02
+TEXTS = ("src_text", "tgt_text")
 
 
 def run(*command: object, stdin: str = "") -> str:
@@ -99,6 +101,29 @@ def views(documents: list[Record], gold: list[Record]) -> Iterator[list[Record]]
         yield loose
 
 
+def in_template(documents: list[Record], pairs: list[Record]) -> tuple[list[Record], set[str]]:
+    """The crawl with a site's furniture on each page: a menu left in English, and translated
+    notices and teasers, which link pages that are otherwise unrelated. Also the furniture's texts.
+    """
+    rng = random.Random(1)
+    versions: dict[str, dict[str, str]] = {}
+    known = {part["text"] for page in documents for part in page["sentences"]}
+    for pair in pairs:
+        if pair["score"] > 0.9 and {pair["src_text"], pair["tgt_text"]} <= known:
+            texts = versions.setdefault(pair["src_text"], {"eng_Latn": pair["src_text"]})
+            texts[pair["tgt_lang"]] = pair["tgt_text"]
+    chosen = sorted(versions.values(), key=lambda texts: (-len(texts), len(texts["eng_Latn"])))[:45]
+    menu = [{"text": texts["eng_Latn"], "lang": "eng_Latn"} for texts in chosen[:6]]
+    pages = []
+    for page in documents:
+        lang, shown = page["lang"], chosen[6:10] + rng.sample(chosen[10:], 3)
+        foot = [{"text": texts[lang], "lang": lang} for texts in shown if lang in texts]
+        head, tail = ("\n".join(part["text"] for part in parts) for parts in (menu, foot))
+        text = f"{head}\n{page['text']}\n{tail}"
+        pages.append(page | {"text": text, "sentences": menu + page["sentences"] + foot})
+    return pages, {text for texts in chosen for text in texts.values()}
+
+
 def is_right(pages: dict[str, Any], pair: Record) -> bool:
     sides = [
         (pages[pair[f"{s}_url"]], SCORER["letters"](pair[f"{s}_text"])) for s in ("src", "tgt")
@@ -143,10 +168,14 @@ def main() -> None:
         folder, langs = site(name, corpus, page_lines, seed=7), ",".join(corpus)
         gold = json.loads((folder / "gold.json").read_text())
         pages = {page["url"]: SCORER["Page"](page) for page in gold}
-        for view in views(prepare(folder, langs), gold):
-            for pair in mine(folder, langs, view):
-                terms.append(pair["evidence"])
-                labels.append(is_right(pages, pair))
+        documents = prepare(folder, langs)
+        mined = [mine(folder, langs, view) for view in views(documents, gold)]
+        templated, furniture = in_template(documents, mined[0])
+        found = mine(folder, langs, templated)
+        mined.append([pair for pair in found if furniture.isdisjoint(map(pair.get, TEXTS))])
+        for pair in chain(*mined):
+            terms.append(pair["evidence"])
+            labels.append(is_right(pages, pair))
     print(f"{len(labels)} candidates, {sum(labels)} right")
     print(fit(np.array(terms), np.array(labels)).round(2).tolist())
 

@@ -15,6 +15,10 @@ const MERGE_COST: f32 = 0.02;
 const SIZE_COST: f32 = 0.1;
 /// A match that gains this much is full support for its neighbours.
 const SURE_GAIN: f32 = 0.35;
+/// What translations are taken to have until the pages show otherwise.
+const USUAL_COSINE: f32 = 0.8;
+/// Shares of the pages' usual cosine over which context goes from counting for nothing to in full.
+const ALIKE: Range<f32> = 0.45..0.75;
 
 pub struct Unit<'a> {
     pub vector: &'a [f32],
@@ -67,13 +71,24 @@ pub fn align(src: &[Unit], tgt: &[Unit]) -> Vec<Match> {
         (i, j) = (i - shape.0, j - shape.1);
     }
     matches.reverse();
-    add_context(&mut matches, src.len().min(tgt.len()));
+    add_context(&mut matches, [src, tgt]);
     matches
 }
 
-fn add_context(matches: &mut [Match], shorter_page: usize) {
+/// Two different articles of one site share their menus and teasers, and those align. So coverage
+/// goes by size, and context speaks only for a match whose cosine is like the others'.
+fn add_context(matches: &mut [Match], pages: [&[Unit]; 2]) {
+    let size = |units: &[Unit]| units.iter().map(|unit| unit.size).sum::<f32>();
+    let shorter = usize::from(size(pages[1]) < size(pages[0]));
     let support = |found: &Match| (found.gain / SURE_GAIN).min(1.0);
-    let total_support: f32 = matches.iter().map(support).sum();
+    let covered =
+        |found: &Match| support(found) * size(&pages[shorter][found.spans[shorter].clone()]);
+    let (total_covered, page_size) =
+        (matches.iter().map(covered).sum::<f32>(), size(pages[shorter]));
+    // Text that stands unchanged on both pages says nothing about how alike translations are.
+    let weight = |found: &Match| if found.cosine < 0.999 { support(found).powi(2) } else { 0.0 };
+    let weighted: f32 = matches.iter().map(|found| weight(found) * found.cosine).sum();
+    let usual = (USUAL_COSINE + weighted) / (1.0 + matches.iter().map(weight).sum::<f32>());
     let closeness = |before: &Match, after: &Match| {
         let skipped: usize =
             [0, 1].map(|side| after.spans[side].start - before.spans[side].end).iter().sum();
@@ -85,9 +100,11 @@ fn add_context(matches: &mut [Match], shorter_page: usize) {
             matches[..k].last().map_or(0.0, |before| support(before) * closeness(before, found));
         let after =
             matches.get(k + 1).map_or(0.0, |after| support(after) * closeness(found, after));
+        let likeness =
+            ((found.cosine / usual - ALIKE.start) / (ALIKE.end - ALIKE.start)).clamp(0.0, 1.0);
         matches[k].context = Context {
-            adjacent: rounded(before + after),
-            coverage: rounded((total_support - support(found)) / shorter_page as f32),
+            adjacent: rounded(likeness * (before + after)),
+            coverage: rounded(likeness * (total_covered - covered(found)) / page_size),
         };
     }
 }

@@ -27,19 +27,18 @@ pub(crate) struct Standing {
 pub struct Evidence([f32; WEIGHTS.len()]);
 
 /// Fitted to LaBSE by `tests/bench/fit_score.py`.
-const WEIGHTS: [f32; 12] = [
-    -5.96, // constant
-    1.0,   // cosine
-    15.05, // floored margin, less one
-    1.25,  // lead
-    -15.9, // squared log ratio of sizes
-    -2.09, // share of numbers that disagree, where both sides have some
-    -1.69, // numbers on one side only
-    -2.26, // shortness
-    1.04,  // adjacent beads
-    9.43,  // coverage of the pages
-    -2.0,  // merged
-    11.2,  // cosine beyond 0.7, which few but translations reach, however close the rivals
+const WEIGHTS: [f32; 11] = [
+    -4.14,  // constant
+    9.24,   // floored margin, less one
+    5.81,   // lead
+    -14.93, // squared log ratio of sizes
+    -2.24,  // share of numbers that disagree, where both sides have some
+    -1.79,  // numbers on one side only
+    -2.57,  // shortness
+    1.46,   // adjacent beads
+    7.56,   // coverage of the pages
+    -1.83,  // merged
+    11.31,  // cosine beyond 0.7, which few but translations reach, however close the rivals
 ];
 
 impl Evidence {
@@ -58,7 +57,6 @@ impl Evidence {
         let doubt = 1.0 - context.coverage;
         Self([
             1.0,
-            standing.cosine,
             doubt * (standing.floored_margin.min(2.0) - 1.0),
             doubt * standing.lead,
             (1.0 - shortness)

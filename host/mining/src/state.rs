@@ -60,7 +60,7 @@ pub(crate) struct Bead {
 pub(crate) struct Context {
     /// How well the beads just before and after it match, from 0 to 2.
     pub adjacent: f32,
-    /// The share of the shorter page that the other beads cover.
+    /// The share of the shorter page's text that the other beads cover.
     pub coverage: f32,
 }
 

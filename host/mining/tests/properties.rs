@@ -142,3 +142,28 @@ fn sentences_are_merged_where_the_boundaries_differ() {
     assert!(pairs.contains_key(&(sentence("en", &[2, 3]).text, sentence("hi", &[2, 3]).text)));
     assert_eq!(pairs.len(), 3);
 }
+
+#[test]
+fn a_shared_template_does_not_pair_different_articles() {
+    // The articles have one meaning of five in common, as two on one topic might.
+    let side = |lang, own: usize| {
+        let menu = |meanings: std::ops::Range<usize>| {
+            meanings.map(move |meaning| sentence(lang, &[meaning]))
+        };
+        let mut page = page(
+            lang,
+            menu(10..25)
+                .chain([sentence(lang, &[1, own, own + 1, own + 2, own + 3])])
+                .chain(menu(25..40))
+                .collect(),
+        );
+        page.text = page
+            .sentences
+            .iter()
+            .flatten()
+            .map(|sentence| format!("{}\n", sentence.text))
+            .collect();
+        page
+    };
+    assert_eq!(mine(&[&[side("en", 100), side("hi", 200)]]).len(), 30);
+}

@@ -50,9 +50,16 @@ pub fn record(json: &[u8], kinds: &[Kind]) -> Result<Record, Unreadable> {
         )
     })?;
     // Files joined with `cat` have byte-order marks inside.
-    let text = text.trim_start_matches('\u{feff}').trim();
+    // Scrapy's JSON export is an array with a record and a comma on each line.
+    let text = text.trim_start_matches('\u{feff}').trim().trim_end_matches(',');
     if !text.starts_with('{') {
-        return Err(Unreadable::new("invalid_json", "expected one JSON object on each line", json));
+        let hint =
+            if text.starts_with('[') { ", not an array; `jq -c '.[]'` converts one" } else { "" };
+        return Err(Unreadable::new(
+            "invalid_json",
+            format!("expected one JSON object on each line{hint}"),
+            json,
+        ));
     }
     let invalid = |error: serde_json::Error| {
         Unreadable::new(

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Read};
 use super::{MAX_RECORD_BYTES, Raw, Unreadable};
 
 pub struct Line {
-    /// `None` for a blank line.
+    /// `None` for a blank line, or one with only the bracket of an array around the records.
     pub raw: Option<Raw>,
     /// It has no line end and is no whole JSON value, so its writer may still be at work.
     pub unfinished: bool,
@@ -25,5 +25,6 @@ pub fn next(input: &mut impl BufRead) -> io::Result<Option<Line>> {
         }));
     }
     let unfinished = !ended && serde_json::from_slice::<serde::de::IgnoredAny>(&line).is_err();
-    Ok(Some(Line { raw: (!line.trim_ascii().is_empty()).then_some(Raw::Json(line)), unfinished }))
+    let blank = matches!(line.trim_ascii(), b"" | b"[" | b"]");
+    Ok(Some(Line { raw: (!blank).then_some(Raw::Json(line)), unfinished }))
 }
