@@ -68,7 +68,14 @@ impl Encoder {
                 obstacle => obstacle.is_none(),
             },
         };
-        Self::load_as(name, if cuda { Precision::Half } else { Precision::Int8 }, cuda)
+        if cuda {
+            // The libraries may be there without a GPU, which only loading a graph shows.
+            match Self::load_as(name, Precision::Half, true) {
+                Err(error) if device == Device::Auto => log::warn!("not using CUDA: {error:#}"),
+                loaded => return loaded,
+            }
+        }
+        Self::load_as(name, Precision::Int8, false)
     }
 
     /// Like [`Self::load`], with nothing left to choose.
