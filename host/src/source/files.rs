@@ -110,9 +110,8 @@ impl Files {
         let piped = !path.is_some_and(Path::is_file);
         let mut count = saved.count;
         let mut batch = Batch::default();
-        let send = |mut batch: Batch, position: Option<Position>| {
-            batch.receipt.note =
-                key.clone().zip(position.map(|position| serde_json::json!(position)));
+        let send = |mut batch: Batch, position: Position| {
+            batch.receipt.note = key.clone().map(|key| (key, serde_json::json!(position)));
             feed.send(batch)
         };
         loop {
@@ -128,7 +127,7 @@ impl Files {
                 Ok(None) => {
                     return Ok(send(
                         batch,
-                        Some(Position { finished: stamp, ..input.consumed.position(count) }),
+                        Position { finished: stamp, ..input.consumed.position(count) },
                     ));
                 }
                 Err(error) => {
@@ -141,12 +140,12 @@ impl Files {
             });
             if line.unfinished {
                 // The position stays short of it, so that it is read again once it is whole.
-                return Ok(send(batch, Some(start.position(count - 1))));
+                return Ok(send(batch, start.position(count - 1)));
             }
             // What a pipe has given so far goes on at once.
             let starved = piped && !input.reader.buffer().contains(&b'\n');
             if (batch.is_full() || starved)
-                && !send(std::mem::take(&mut batch), Some(input.consumed.position(count)))
+                && !send(std::mem::take(&mut batch), input.consumed.position(count))
             {
                 return Ok(false);
             }
