@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 #[path = "src/wasm.rs"]
 mod wasm;
 
-const PLUGINS: [&str; 3] = ["extract", "lid", "split"];
+const PLUGINS: [&str; 4] = ["extract", "lid", "lid-pair", "split"];
 
 fn main() -> Result<()> {
     for watched in
@@ -35,8 +35,9 @@ fn main() -> Result<()> {
 
     let mut list = String::new();
     for name in PLUGINS {
+        let file = name.replace('-', "_");
         let module =
-            fs::read(target.join(format!("{}/release/sangam_plugin_{name}.wasm", wasm::TARGET)))?;
+            fs::read(target.join(format!("{}/release/sangam_plugin_{file}.wasm", wasm::TARGET)))?;
         let path = out.join(format!("{name}.wasm"));
         fs::write(&path, wasm::component(&module)?)?;
         list += &format!("({name:?}, include_bytes!({path:?})),");

@@ -19,7 +19,8 @@ pub struct Tally {
     pub written: BTreeMap<String, usize>,
     /// By stage, reason and language.
     pub rejects: BTreeMap<(String, String, Option<Lang>), usize>,
-    /// The first record that was unreadable, or that a plugin failed on.
+    /// How many records were unreadable or made a plugin fail, and the first.
+    pub faults: usize,
     pub first_fault: Option<String>,
     /// Filled only by mining.
     pub languages: BTreeMap<Lang, Yield>,
@@ -31,8 +32,10 @@ pub struct Yield {
     /// Distinct, and new to the store.
     pub sentences: usize,
     pub too_long: usize,
-    /// In the whole store, with this as their target language.
-    pub pairs: Option<usize>,
+    /// In the whole store, with this as their target language: from the default cut on, and below it.
+    pub pairs: Option<(usize, usize)>,
+    /// The encoder is weak in it.
+    pub weak: bool,
 }
 
 /// Plugins choose reason codes, and must not be able to fill memory with them.
@@ -63,7 +66,7 @@ impl Report {
             ));
             parts.push(format!(
                 "{} pairs",
-                tally.languages.values().filter_map(|counts| counts.pairs).sum::<usize>()
+                tally.languages.values().filter_map(|counts| Some(counts.pairs?.0)).sum::<usize>()
             ));
         }
         format!("{}, {} set aside, in {seconds:.1} s", parts.join(", "), tally.rejected())
@@ -78,14 +81,20 @@ impl Report {
                 .iter()
                 .for_each(|(sink, count)| _ = write!(text, "\n{count} written to {sink}"));
         } else {
-            text += "\n\nlanguage      pages  new sentences  pairs in store";
+            text += "\n\nlanguage      pages  new sentences  pairs in store  below the cut";
             for (lang, counts) in &tally.languages {
-                let pairs = counts.pairs.map_or("-".to_owned(), |pairs| pairs.to_string());
+                let [pairs, doubtful] =
+                    counts.pairs.map_or(["-", "-"].map(String::from), |(listed, doubtful)| {
+                        [listed, doubtful].map(|count| count.to_string())
+                    });
                 _ = write!(
                     text,
-                    "\n{lang:8} {:10} {:14} {pairs:>15}",
+                    "\n{lang:8} {:10} {:14} {pairs:>15} {doubtful:>14}",
                     counts.pages, counts.sentences
                 );
+                if counts.weak {
+                    text += "   (the encoder is weak in it)";
+                }
                 if counts.too_long > 0 {
                     _ = write!(text, "   ({} sentences too long to mine)", counts.too_long);
                 }

@@ -92,6 +92,18 @@ impl Lang {
         &self.as_str()[4..]
     }
 
+    /// The shortest BCP 47 tag that reads back as this language: `hi`, `hi-Latn`, `bho`.
+    pub fn bcp47(&self) -> String {
+        let short = short_code(self.code())
+            .filter(|short| Self::parse(short).is_some_and(|lang| lang.code() == self.code()));
+        let code = short.unwrap_or(self.code());
+        if Self::parse(code) == Some(*self) {
+            code.to_owned()
+        } else {
+            format!("{code}-{}", self.script())
+        }
+    }
+
     fn parse(tag: &str) -> Option<Self> {
         let mut subtags = tag.trim().split(['-', '_']);
         let given = subtags.next()?.to_ascii_lowercase();
@@ -101,7 +113,7 @@ impl Lang {
         let code = match language {
             Some(language) => replace(language.to_639_3(), STANDARDS),
             // Withdrawn codes such as `ajp` still label data sets, always with their script.
-            None if given.len() == 3 && tag.len() == 8 && tag.contains('_') => given,
+            None if given.len() == 3 && tag.len() == 8 => given,
             None => return None,
         };
         if !code.bytes().all(|byte| byte.is_ascii_lowercase())
@@ -127,12 +139,17 @@ fn replace<'a>(code: &'a str, table: &[(&str, &'a str)]) -> &'a str {
     table.iter().find(|(from, _)| *from == code).map_or(code, |(_, to)| to)
 }
 
-/// By CLDR's likely subtags, which are keyed by macrolanguage and by two-letter code.
-fn usual_script(code: &str, region: Option<Region>) -> Option<Script> {
+/// The macrolanguage's code, in two letters if it has such.
+fn short_code(code: &str) -> Option<&str> {
     let wide =
         STANDARDS.iter().find(|(_, standard)| *standard == code).map_or(code, |(wide, _)| wide);
     let wide = replace(wide, &[("prs", "fas")]);
-    let short = isolang::Language::from_639_3(wide)?.to_639_1().unwrap_or(wide);
+    Some(isolang::Language::from_639_3(wide)?.to_639_1().unwrap_or(wide))
+}
+
+/// By CLDR's likely subtags, which are keyed by macrolanguage and by two-letter code.
+fn usual_script(code: &str, region: Option<Region>) -> Option<Script> {
+    let short = short_code(code)?;
     let mut id = LanguageIdentifier::from((short.parse::<Language>().ok()?, None, region));
     LocaleExpander::new_extended().maximize(&mut id);
     id.script.or("Latn".parse().ok())
@@ -217,6 +234,13 @@ mod tests {
             for spelling in spellings.split(' ') {
                 assert_eq!(spelling.parse::<Lang>().unwrap().as_str(), expected, "{spelling}");
             }
+        }
+    }
+
+    #[test]
+    fn bcp47_tags_read_back() {
+        for tag in ["hi", "hi-Latn", "sw", "zh", "zh-Hant", "bho", "prs", "ajp-Arab"] {
+            assert_eq!(tag.parse::<Lang>().unwrap().bcp47(), tag);
         }
     }
 

@@ -42,7 +42,8 @@ pub use harness::Harness;
 pub use lang::{Lang, UnknownLang};
 pub use plugin::{Capability, Need, Outcome, Plugin};
 pub use record::{
-    Document, Example, Kind, Message, Meta, Origin, Page, Pair, Record, RecordType, Sentence,
+    Alternative, Document, Example, Kind, Message, Meta, Origin, Page, Pair, Record, RecordType,
+    Sentence,
 };
 
 /// What nearly every plugin imports.

@@ -109,9 +109,33 @@ pub struct Pair {
     pub src_meta: Meta,
     #[serde(default, deserialize_with = "meta")]
     pub tgt_meta: Meta,
+    /// Other translations of the target side that were found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub src_alternatives: Vec<Alternative>,
+    /// Other translations of the source side that were found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tgt_alternatives: Vec<Alternative>,
+    /// Its source is known to be good, so it is kept whatever its score.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub trusted: bool,
+    /// When the store first held it, or when its score last rose. An RFC 3339 time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub found_at: Option<String>,
+    /// The numbers below 10,000 that its sentences drew, which decide its split.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lots: Vec<u16>,
     /// The other keys of the object.
     #[serde(flatten)]
     pub other: Meta,
+}
+
+/// A sentence that could stand for one side of a pair.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Alternative {
+    pub text: String,
+    pub url: Option<String>,
+    /// What the pair would score with it.
+    pub score: f64,
 }
 
 /// Task or chat data, generated or imported.
@@ -174,6 +198,47 @@ pub trait RecordType: Into<Record> {
 impl Document {
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
+    }
+}
+
+impl Pair {
+    /// An imported pair, of which nothing else is known.
+    pub fn new((src_lang, src_text): (Lang, String), (tgt_lang, tgt_text): (Lang, String)) -> Self {
+        Self {
+            id: None,
+            src_lang,
+            src_text,
+            src_url: None,
+            tgt_lang,
+            tgt_text,
+            tgt_url: None,
+            score: None,
+            margin: None,
+            cosine: None,
+            method: imported(),
+            models: Vec::new(),
+            src_fetched_at: None,
+            tgt_fetched_at: None,
+            src_meta: Meta::new(),
+            tgt_meta: Meta::new(),
+            src_alternatives: Vec::new(),
+            tgt_alternatives: Vec::new(),
+            trusted: false,
+            found_at: None,
+            lots: Vec::new(),
+            other: Meta::new(),
+        }
+    }
+
+    /// Swaps the two sides.
+    pub fn reverse(&mut self) {
+        use std::mem::swap;
+        swap(&mut self.src_lang, &mut self.tgt_lang);
+        swap(&mut self.src_text, &mut self.tgt_text);
+        swap(&mut self.src_url, &mut self.tgt_url);
+        swap(&mut self.src_fetched_at, &mut self.tgt_fetched_at);
+        swap(&mut self.src_meta, &mut self.tgt_meta);
+        swap(&mut self.src_alternatives, &mut self.tgt_alternatives);
     }
 }
 

@@ -27,6 +27,7 @@ SCORER = runpy.run_path(str(SHARED / "tools/score-pairs"))
 EVIDENCE = Path(__file__).parent / "../../target/release/examples/evidence"
 RIDGE = 0.02
 TEXTS = ("src_text", "tgt_text")
+UNTRANSLATED: set[str] = set()
 
 
 def run(*command: object, stdin: str = "") -> str:
@@ -47,8 +48,10 @@ def site(name: str, corpus: dict[str, list[str]], page_lines: int, seed: int) ->
     """Translated, comparable, same-topic and scattered pages, by make-crawl."""
     folder = WORK / name
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
-    ids = [str(line // page_lines) for line in range(len(corpus["eng"]))]
-    for lang, lines in (corpus | {"documents": ids}).items():
+    pivot = next(iter(corpus.values()))
+    ids = [str(line // page_lines) for line in range(len(pivot))]
+    # make-crawl calls the pivot "eng", whatever its language.
+    for lang, lines in (corpus | {"eng": pivot, "documents": ids}).items():
         (folder / f"corpus/{lang}.txt.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
     options = ["--corpus", folder / "corpus", "--langs", ",".join(list(corpus)[1:]), "--seed", seed]
     run(SHARED / "tools/make-crawl", folder, *options)
@@ -56,7 +59,7 @@ def site(name: str, corpus: dict[str, list[str]], page_lines: int, seed: int) ->
 
 
 def mine(folder: Path, langs: str, documents: list[Record]) -> list[Record]:
-    lines, vectors, pages = (folder / name for name in ("lines.txt", "vectors.npy", "pages.jsonl"))
+    lines, vectors, pages = (folder / name for name in ("lines.txt", "vectors.f32", "pages.jsonl"))
     pages.write_text(json_lines(documents))
     return [
         json.loads(pair) for pair in run(EVIDENCE, pages, lines, vectors, langs).split("\n")[:-1]
@@ -79,6 +82,7 @@ def prepare(folder: Path, langs: str) -> list[Record]:
             vectors, np.concatenate([np.load(path) for path in (vectors, fresh) if path.exists()])
         )
         lines.write_text("\n".join(known + new) + "\n")
+    np.load(vectors).tofile(folder / "vectors.f32")
     return documents
 
 
@@ -90,15 +94,37 @@ def views(documents: list[Record], gold: list[Record]) -> Iterator[list[Record]]
         yield rng.sample(documents, min(size, len(documents)))
     pivot = {page["url"] for page in gold if page["lang"] == gold[0]["lang"]}
     lines = {page["url"]: list(zip(page["lines"], page["text"], strict=True)) for page in gold}
-    for salt, overlap in enumerate((0.01, 0.02, 0.04)):
+    # With a stretch of 1, each sentence's own article is in the other language's pool.
+    for salt, (overlap, stretch) in enumerate(((0.02, 1), (0.02, 32), (0.04, 32), (0.04, 32))):
         loose = []
         for page in documents:
             for part in page["sentences"]:
                 line = next((line for line, text in lines[page["url"]] if part["text"] in text), 0)
-                lot = random.Random(f"{salt} {line}").random()
-                if lot < 0.5 + overlap if page["url"] in pivot else lot > 0.5 - overlap:
+                is_shared = random.Random(f"shared {salt} {line}").random() < 2 * overlap
+                is_pivots = random.Random(f"{salt} {line // stretch}").random() < 0.5
+                if is_shared or is_pivots == (page["url"] in pivot):
                     loose.append({"url": page["url"], "text": part["text"], "sentences": [part]})
         yield loose
+
+
+def bitexts(mined: list[Record]) -> Iterator[list[Record]]:
+    """Corpora of several sizes made of right pairs, in which one row in four has the translation
+    of a nearby or a far line instead.
+    """
+    rng = random.Random(1)
+    by_lang: dict[str, list[Record]] = {}
+    for pair in sorted(mined, key=lambda pair: pair["src_url"]):
+        by_lang.setdefault(pair["tgt_lang"], []).append(pair)
+    for size in (5, 5, 20, 20, 100, 300):
+        rows = []
+        for pairs in by_lang.values():
+            start = rng.randrange(max(1, len(pairs) - size))
+            for at, pair in list(enumerate(pairs))[start : start + size]:
+                shift = rng.choice([0] * 9 + [1, -1, rng.randrange(len(pairs))])
+                other = pairs[(at + shift) % len(pairs)]
+                texts = {key: pair[key] for key in ("src_lang", "src_text", "tgt_lang")}
+                rows.append(texts | {"tgt_text": other["tgt_text"], "right": other is pair})
+        yield rows
 
 
 def in_template(documents: list[Record], pairs: list[Record]) -> tuple[list[Record], set[str]]:
@@ -140,11 +166,43 @@ def fit(terms: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return weights
 
 
+def abridged(lines: list[str]) -> list[str]:
+    """Translators on the web leave things out: some lines lose a short last clause."""
+
+    def shorten(line: str) -> str:
+        head = line.rpartition(", ")[0]
+        return f"{head}." if len(head) > 0.6 * len(line) and rng.random() < 0.3 else line
+
+    rng = random.Random(lines[0])
+    return [shorten(line) for line in lines]
+
+
+def spoiled(lines: list[str], sources: list[str]) -> list[str]:
+    """Some lines are left untranslated from the middle on. A pair with one of those is wrong."""
+    rng, lines = random.Random(lines[0]), lines.copy()
+    for at in rng.sample(range(len(lines)), len(lines) // 25):
+        ours, theirs = lines[at].split(), sources[at].split()
+        rest = " ".join(theirs[len(theirs) * 3 // 5 :])
+        if len(rest) > 30:
+            lines[at] = " ".join([*ours[: len(ours) * 3 // 5], rest])
+            UNTRANSLATED.add(rest[-30:])
+    return lines
+
+
 def corpora() -> Iterator[tuple[str, dict[str, list[str]], int]]:
     flores = {"eng": "eng_Latn", "yor": "yor_Latn", "mar": "mar_Deva", "fra": "fra_Latn"}
     flores |= {"jpn": "jpn_Jpan", "wol": "wol_Latn", "ast": "ast_Latn"}
     yield "flores", {lang: read(f"flores-dev/{tag}.txt.gz") for lang, tag in flores.items()}, 12
-    yield "ntrex", {lang: read(f"ntrex/{lang}.txt.gz") for lang in ("eng", "tel", "hau", "ukr")}, 16
+    english = read("ntrex/eng.txt.gz")
+    news = {lang: spoiled(read(f"ntrex/{lang}.txt.gz"), english) for lang in ("tel", "hau", "ukr")}
+    yield "ntrex", {"eng": english} | news, 16
+    # Two translations of a third text are freer than a text and its translation.
+    for tags in ("ita_Latn cat_Latn ron_Latn", "rus_Cyrl bel_Cyrl tat_Cyrl"):
+        both = {
+            tag[:3]: abridged(read(f"ntrex/{tag[:3]}.txt.gz") + read(f"flores-dev/{tag}.txt.gz"))
+            for tag in tags.split()
+        }
+        yield tags[:3], both, 16
     # Short phrases stand in for headings and labels.
     spanish, bhojpuri = (
         dict(row.split("\t")[:2] for row in read(f"gatitos/en_{lang}.tsv.gz"))
@@ -173,9 +231,15 @@ def main() -> None:
         templated, furniture = in_template(documents, mined[0])
         found = mine(folder, langs, templated)
         mined.append([pair for pair in found if furniture.isdisjoint(map(pair.get, TEXTS))])
+        known = set((folder / "lines.txt").read_text().splitlines())
+        right = [pair for pair in mined[0] if is_right(pages, pair)]
+        whole = [pair for pair in right if known.issuperset(map(pair.get, TEXTS))]
+        mined += [mine(folder, langs, rows) for rows in bitexts(whole)]
         for pair in chain(*mined):
             terms.append(pair["evidence"])
-            labels.append(is_right(pages, pair))
+            matches = pair["right"] if "right" in pair else is_right(pages, pair)
+            labels.append(matches and pair["tgt_text"][-30:] not in UNTRANSLATED)
+    np.savez(WORK / "candidates.npz", terms=terms, labels=labels)
     print(f"{len(labels)} candidates, {sum(labels)} right")
     print(fit(np.array(terms), np.array(labels)).round(2).tolist())
 

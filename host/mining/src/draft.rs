@@ -2,102 +2,72 @@
 //!
 //! Reading is explicit, many ids at a time, since the pool may be across a network.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
-use anyhow::{Result, ensure};
-use sangam_sdk::Lang;
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::state::{Place, Side};
-use crate::{Changes, Direction, Id, Link, NewPage, Page, Pool, Sentence};
-
-/// How many of its pages a sentence remembers.
-const PLACES: usize = 3;
-/// A page is in one language if that has this share of its text.
-const PURE_SHARE: f32 = 0.9;
+use crate::addresses::Address;
+use crate::bitext::Given;
+use crate::links::Link;
+use crate::state::{Members, Neighbour, Node, Page, Side};
+use crate::{Changes, Direction, Floors, Id, Pool, Scope, Space, Stored, text};
 
 pub struct Draft<'a> {
     pub pool: &'a dyn Pool,
-    sentences: HashMap<Id, Sentence>,
-    changed: BTreeSet<Id>,
-    pages: HashMap<Id, Page>,
+    pub scope: &'a Scope,
+    pub floors: &'a mut Floors,
+    pub nodes: Table<'a, Node>,
+    pub pages: Table<'a, Page>,
+    pub links: Table<'a, Link>,
+    pub addresses: Table<'a, Address>,
+    pub given: Table<'a, Given>,
+    pub lots: Table<'a, u16>,
     vectors: HashMap<Id, Vec<f32>>,
-    pub links: HashMap<Id, Link>,
     pub changes: Changes,
 }
 
-pub struct Arrivals {
-    /// Every sentence of the pages.
-    pub seen: BTreeSet<Id>,
-    /// Those whose places changed.
-    pub moved: BTreeSet<Id>,
+/// Records of one kind. Indexing takes one that was loaded and exists.
+pub struct Table<'a, T> {
+    pool: &'a dyn Pool,
+    kind: &'static str,
+    rows: HashMap<Id, T>,
+    asked: HashSet<Id>,
+    changed: BTreeSet<Id>,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(pool: &'a dyn Pool) -> Self {
-        let (sentences, changed, pages, vectors, links, changes) = Default::default();
-        Self { pool, sentences, changed, pages, vectors, links, changes }
-    }
-
-    pub fn add_pages(&mut self, pages: Vec<NewPage>) -> Result<Arrivals> {
-        let seen: BTreeSet<Id> =
-            pages.iter().flat_map(NewPage::sentences).map(|(id, ..)| id).collect();
-        self.load_sentences(seen.iter().copied())?;
-        self.load_pages(pages.iter().map(|page| page.id))?;
-        let mut moved = BTreeSet::new();
-        for NewPage { id: page_id, page, texts, .. } in pages {
-            if self.pages.contains_key(&page_id) {
-                continue;
-            }
-            let mut sizes = BTreeMap::<Lang, f32>::new();
-            page.entries
-                .iter()
-                .for_each(|entry| *sizes.entry(entry.lang).or_default() += entry.size as f32);
-            let pure = PURE_SHARE * sizes.values().sum::<f32>();
-            for (entry, text) in page.entries.iter().zip(texts) {
-                let sentence = self.sentences.entry(entry.id).or_insert_with(|| {
-                    self.changes.new_sentences.push(entry.lang);
-                    Sentence { text, lang: entry.lang, places: Vec::new(), sides: BTreeMap::new() }
-                });
-                let place = Place {
-                    mixed: sizes[&entry.lang] < pure,
-                    url: page.url.clone(),
-                    page: page_id,
-                };
-                if let Err(rank @ ..PLACES) = sentence.places.binary_search(&place) {
-                    sentence.places.insert(rank, place);
-                    sentence.places.truncate(PLACES);
-                    moved.insert(entry.id);
-                }
-            }
-            self.changes.pages.push((page_id, page.clone()));
-            self.pages.insert(page_id, page);
+    pub fn new(pool: &'a dyn Pool, scope: &'a Scope, floors: &'a mut Floors) -> Self {
+        Self {
+            pool,
+            scope,
+            floors,
+            nodes: Table::new(pool, "node"),
+            pages: Table::new(pool, "page"),
+            links: Table::new(pool, "link"),
+            addresses: Table::new(pool, "address"),
+            given: Table::new(pool, "given"),
+            lots: Table::new(pool, "lot"),
+            vectors: HashMap::new(),
+            changes: Changes::default(),
         }
-        self.changed.extend(&moved);
-        Ok(Arrivals { seen, moved })
     }
 
-    pub fn load_sentences(&mut self, ids: impl IntoIterator<Item = Id>) -> Result<()> {
-        fill(&mut self.sentences, ids, |ids| self.pool.sentences(ids))
-    }
-
-    pub fn load_pages(&mut self, ids: impl IntoIterator<Item = Id>) -> Result<()> {
-        fill(&mut self.pages, ids, |ids| self.pool.pages(ids))
-    }
-
-    pub fn load_links(&mut self, ids: impl IntoIterator<Item = Id>) -> Result<()> {
-        fill(&mut self.links, ids, |ids| self.pool.links(ids))
-    }
-
-    pub fn load_vectors(&mut self, sentences: impl IntoIterator<Item = (Lang, Id)>) -> Result<()> {
-        let mut by_lang = BTreeMap::<Lang, Vec<Id>>::new();
-        sentences.into_iter().for_each(|(lang, id)| by_lang.entry(lang).or_default().push(id));
-        for (lang, ids) in by_lang {
-            fill(&mut self.vectors, ids.iter().copied(), |ids| self.pool.vectors(lang, ids))?;
+    pub fn load_vectors(&mut self, nodes: impl IntoIterator<Item = (Space, Id)>) -> Result<()> {
+        let mut missing = BTreeMap::<Space, BTreeSet<Id>>::new();
+        for (space, id) in nodes.into_iter().filter(|(_, id)| !self.vectors.contains_key(id)) {
+            missing.entry(space).or_default().insert(id);
+        }
+        for (space, ids) in missing {
+            let found = self.pool.vectors(space, &Vec::from_iter(ids.iter().copied()))?;
             ensure!(
-                ids.iter().all(|id| self.vectors.contains_key(id)),
-                "the store is damaged: a sentence in {lang} has no vector"
+                found.len() == ids.len(),
+                "the store is damaged: a sentence in {} has no vector",
+                space.lang
             );
+            self.vectors.extend(found);
         }
         Ok(())
     }
@@ -109,61 +79,113 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn has_sentence(&self, id: Id) -> bool {
-        self.sentences.contains_key(&id)
-    }
-
-    pub fn sentence(&self, id: Id) -> &Sentence {
-        &self.sentences[&id]
-    }
-
-    pub fn page(&self, id: Id) -> &Page {
-        &self.pages[&id]
-    }
-
     pub fn vector(&self, id: Id) -> &[f32] {
         &self.vectors[&id]
     }
 
+    pub fn within(&self, direction: Direction, ids: &BTreeSet<Id>) -> BTreeSet<Id> {
+        ids.iter().copied().filter(|id| direction.has(self.nodes[*id].space.lang)).collect()
+    }
+
     pub fn side(&self, id: Id, direction: Direction) -> &Side {
         static EMPTY: LazyLock<Side> = LazyLock::new(Side::default);
-        let sentence = self.sentence(id);
-        sentence.sides.get(&direction.other(sentence.lang)).unwrap_or(&EMPTY)
+        let node = &self.nodes[id];
+        node.sides.get(&direction.other(node.space.lang)).unwrap_or(&EMPTY)
     }
 
-    /// Also marks the sentence for writing.
+    /// Also marks the node for writing.
     pub fn side_mut(&mut self, id: Id, direction: Direction) -> &mut Side {
-        self.changed.insert(id);
-        let sentence = self.sentences.get_mut(&id).expect("loaded");
-        sentence.sides.entry(direction.other(sentence.lang)).or_default()
+        let node = self.nodes.edit(id);
+        node.sides.entry(direction.other(node.space.lang)).or_default()
     }
 
-    /// The sentence that is `id`'s nearest and has `id` as its own, with their cosine.
-    pub fn mutual(&self, id: Id, direction: Direction) -> Option<(Id, f32)> {
-        let &(other, cosine) = self.side(id, direction).neighbours.first()?;
-        (self.side(other, direction).nearest() == Some(id)).then_some((other, cosine))
+    /// The node that is `id`'s nearest and has `id` as its own.
+    pub fn mutual(&self, id: Id, direction: Direction) -> Option<Neighbour> {
+        let other = *self.side(id, direction).best()?;
+        (self.side(other.id, direction).nearest() == Some(id)).then_some(other)
     }
 
-    pub fn into_changes(mut self) -> Changes {
-        let changed = self.changed.iter().filter_map(|id| self.sentences.remove_entry(id));
-        self.changes.sentences = changed.collect();
-        let kept: BTreeSet<Id> = self.changes.pairs.iter().map(|found| found.id).collect();
-        let withdrawn: BTreeSet<Id> = self.changes.withdrawn.iter().copied().collect();
-        self.changes.withdrawn = withdrawn.difference(&kept).copied().collect();
-        self.changes
+    /// `id` and `other`, the source first.
+    pub fn oriented(&self, direction: Direction, id: Id, other: Id) -> [Id; 2] {
+        if self.nodes[id].space.lang == direction.src { [id, other] } else { [other, id] }
+    }
+
+    /// The pairs of pages, one of each node's, that the scope allows, the smallest first.
+    pub fn meetings(&self, ids: [Id; 2]) -> impl Iterator<Item = [Id; 2]> {
+        let [ours, theirs] = ids.map(|id| &self.nodes[id].places);
+        ours.iter().flat_map(|ours| {
+            let near = theirs.iter().filter(|theirs| self.scope.allows(&ours.cell, &theirs.cell));
+            near.map(|theirs| [ours.page, theirs.page])
+        })
+    }
+
+    pub fn texts(&self, members: &Members) -> [String; 2] {
+        let text = |id: &Id| self.nodes[*id].text.as_str();
+        members.0.each_ref().map(|ids| text::join(ids.iter().map(text)))
+    }
+
+    pub fn into_changes(mut self) -> Result<Changes> {
+        let records = &mut self.changes.records;
+        self.nodes.save(records)?;
+        self.pages.save(records)?;
+        self.links.save(records)?;
+        self.addresses.save(records)?;
+        self.given.save(records)?;
+        self.lots.save(records)?;
+        // A pair can pass from some sentences to others that join to the same text.
+        let revision = &mut self.changes.revision;
+        let kept: BTreeSet<Id> = revision.pairs.iter().map(|found| found.id).collect();
+        let withdrawn: BTreeSet<Id> = revision.withdrawn.iter().copied().collect();
+        revision.withdrawn = withdrawn.difference(&kept).copied().collect();
+        Ok(self.changes)
     }
 }
 
-fn fill<T>(
-    known: &mut HashMap<Id, T>,
-    ids: impl IntoIterator<Item = Id>,
-    read: impl FnOnce(&[Id]) -> Result<HashMap<Id, T>>,
-) -> Result<()> {
-    let mut missing: Vec<Id> = ids.into_iter().filter(|id| !known.contains_key(id)).collect();
-    missing.sort_unstable();
-    missing.dedup();
-    if !missing.is_empty() {
-        known.extend(read(&missing)?);
+impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
+    fn new(pool: &'a dyn Pool, kind: &'static str) -> Self {
+        let (rows, asked, changed) = Default::default();
+        Self { pool, kind, rows, asked, changed }
     }
-    Ok(())
+
+    pub fn load(&mut self, ids: impl IntoIterator<Item = Id>) -> Result<()> {
+        let missing: Vec<Id> = ids.into_iter().filter(|id| self.asked.insert(*id)).collect();
+        if !missing.is_empty() {
+            for (id, json) in self.pool.records(&missing)? {
+                let row = serde_json::from_str(&json).with_context(|| {
+                    format!("the store is damaged: {} {id} can't be read", self.kind)
+                })?;
+                self.rows.insert(id, row);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn get(&self, id: Id) -> Option<&T> {
+        self.rows.get(&id)
+    }
+
+    pub fn edit(&mut self, id: Id) -> &mut T {
+        self.edit_or(id, || unreachable!("it was loaded"))
+    }
+
+    /// `id` must have been asked for.
+    pub fn edit_or(&mut self, id: Id, new: impl FnOnce() -> T) -> &mut T {
+        self.changed.insert(id);
+        self.rows.entry(id).or_insert_with(new)
+    }
+
+    fn save(self, records: &mut Vec<Stored>) -> Result<()> {
+        for &id in &self.changed {
+            records.push(Stored { id, kind: self.kind, json: serde_json::to_string(&self[id])? });
+        }
+        Ok(())
+    }
+}
+
+impl<T> std::ops::Index<Id> for Table<'_, T> {
+    type Output = T;
+
+    fn index(&self, id: Id) -> &T {
+        &self.rows[&id]
+    }
 }

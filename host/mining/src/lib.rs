@@ -1,35 +1,52 @@
-//! Finds parallel sentences as pages arrive, and revises them. No I/O: it reads through [`Pool`] and
-//! returns [`Changes`] to be written as one.
+//! Finds parallel sentences and documents as pages arrive, and revises them. No I/O: it goes through
+//! [`Pool`], and returns [`Changes`] to be written as one.
 //!
 //! All derived state is a function of the pages alone, whatever their order. A batch recomputes only
-//! what it touches, in three steps for each direction:
+//! what it touches, in these steps for each direction:
 //!
-//! 1. `neighbours`: each sentence's nearest four in the other language.
-//! 2. `links`: mutual nearest neighbours vote for their pages, and such pages are `align`ed.
+//! 1. `neighbours`: the nearest four in the other language, of each sentence and each page.
+//! 2. `links`: mutual nearest neighbours and like `addresses` link pages, and those are `align`ed.
 //! 3. `select`: each sentence takes its best candidate by `score`. Where all agree there is a pair.
+//! 4. `documents`: each page does the same with its alignments.
+//!
+//! Imported `bitext` has neighbours and a score too, but its pairs are given.
 
+mod addresses;
 mod align;
+mod bitext;
+mod documents;
 mod draft;
 mod id;
+mod intake;
 mod links;
+mod lots;
 mod memory;
 mod neighbours;
+mod scope;
 mod score;
 mod select;
 mod state;
-mod text;
+pub mod text;
+mod vector;
 
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
+pub use bitext::{NewPair, given_id};
+pub use documents::{Chunk, DocumentPair};
 use draft::Draft;
 pub use id::Id;
+pub use intake::NewPage;
+pub use links::Clue;
+pub use lots::{LOTS, Split};
 pub use memory::MemoryPool;
+pub use neighbours::Floors;
 use sangam_sdk::{Lang, Pair};
+pub use scope::Scope;
 pub use score::{DEFAULT_MIN_SCORE, Evidence, STORED_MIN_SCORE};
 use serde::{Deserialize, Serialize};
-pub use state::{Link, NewPage, Page, Sentence};
-pub use text::MAX_SENTENCE_CHARS;
+pub use state::{Space, Unit};
+pub use vector::{dot, midway, pooled};
 
 /// A language pair that is mined.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -38,27 +55,72 @@ pub struct Direction {
     pub tgt: Lang,
 }
 
+/// What a pool is mined for.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rules {
+    /// Every language pair that was ever asked for.
+    pub directions: Vec<Direction>,
+    /// Those of imported bitext.
+    pub imports: Vec<Direction>,
+    pub scope: Scope,
+}
+
 /// What was stored before. Look-ups leave out the ids that they don't find.
 pub trait Pool {
-    fn sentences(&self, ids: &[Id]) -> Result<HashMap<Id, Sentence>>;
-    fn pages(&self, ids: &[Id]) -> Result<HashMap<Id, Page>>;
-    fn links(&self, ids: &[Id]) -> Result<HashMap<Id, Link>>;
-    fn vectors(&self, lang: Lang, ids: &[Id]) -> Result<HashMap<Id, Vec<f32>>>;
-    /// For each query, the nearest sentences of `lang` with their cosines, nearest first.
-    fn search(&self, lang: Lang, queries: &[&[f32]], limit: usize) -> Result<Vec<Vec<(Id, f32)>>>;
+    /// The JSON of records that earlier [`Changes`] held.
+    fn records(&self, ids: &[Id]) -> Result<HashMap<Id, String>>;
+    fn vectors(&self, space: Space, ids: &[Id]) -> Result<HashMap<Id, Vec<f32>>>;
+    /// For each query, the nearest vectors with their cosines, nearest first. If there are `cells`,
+    /// only vectors in one of them count.
+    fn search(
+        &self,
+        space: Space,
+        queries: &[&[f32]],
+        cells: &[String],
+        limit: usize,
+    ) -> Result<Vec<Vec<(Id, f32)>>>;
+    /// Makes vectors searchable at once. It does no harm if their batch is never written.
+    fn index(&self, space: Space, vectors: Vec<Indexed>) -> Result<()>;
+}
+
+pub struct Indexed {
+    pub id: Id,
+    pub vector: Vec<f32>,
+    /// Where it is, under a [`Scope`].
+    pub cells: Vec<String>,
+}
+
+/// What arrives together.
+#[derive(Default)]
+pub struct Batch {
+    pub pages: Vec<NewPage>,
+    pub bitext: Vec<NewPair>,
 }
 
 #[derive(Default)]
 pub struct Changes {
-    pub sentences: Vec<(Id, Sentence)>,
-    pub pages: Vec<(Id, Page)>,
-    pub links: Vec<(Id, Link)>,
-    /// Pairs that are new or have changed.
-    pub pairs: Vec<Found>,
-    /// Pairs that no longer hold.
-    pub withdrawn: Vec<Id>,
+    pub records: Vec<Stored>,
+    pub revision: Revision,
     /// The language of each sentence that the pool had not seen.
     pub new_sentences: Vec<Lang>,
+}
+
+/// A piece of the miner's state.
+pub struct Stored {
+    pub id: Id,
+    pub kind: &'static str,
+    pub json: String,
+}
+
+/// What one batch did to the pairs.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Revision {
+    /// New or changed.
+    pub pairs: Vec<Found>,
+    pub withdrawn: Vec<Id>,
+    pub documents: Vec<DocumentPair>,
+    pub withdrawn_documents: Vec<Id>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,30 +130,50 @@ pub struct Found {
     #[serde(skip)]
     pub evidence: Evidence,
     /// What it is made of.
-    pub sentences: Vec<(Lang, Id)>,
+    pub sentences: Vec<(Space, Id)>,
 }
 
-/// What adding `pages` changes. The pool must already hold the vectors of their sentences.
-/// No pair scores below `floor`.
+/// What adding `batch` changes. The pool must already hold the vectors of [`Batch::sentences`].
+/// No mined pair scores below `floor`.
 pub fn add(
     pool: &dyn Pool,
-    directions: &[Direction],
+    rules: &Rules,
     floor: f64,
-    pages: Vec<NewPage>,
+    floors: &mut Floors,
+    batch: Batch,
 ) -> Result<Changes> {
-    let mut draft = Draft::new(pool);
-    let arrivals = draft.add_pages(pages)?;
-    for &direction in directions {
-        let own = |ids: &BTreeSet<Id>| {
-            ids.iter().copied().filter(|id| direction.has(draft.sentence(*id).lang)).collect()
-        };
-        let (seen, mut touched): (BTreeSet<Id>, BTreeSet<Id>) =
-            (own(&arrivals.seen), own(&arrivals.moved));
+    let mut draft = Draft::new(pool, &rules.scope, floors);
+    let arrivals = intake::add_pages(&mut draft, batch.pages)?;
+    for &direction in &rules.directions {
+        let seen = draft.within(direction, &arrivals.seen);
+        let mut touched = draft.within(direction, &arrivals.moved);
         neighbours::update(&mut draft, direction, &seen, &mut touched)?;
-        links::update(&mut draft, direction, &mut touched)?;
-        select::update(&mut draft, direction, floor, touched)?;
+        links::update(&mut draft, direction, &arrivals.addresses, &mut touched)?;
+        let (pages, sentences): (BTreeSet<Id>, BTreeSet<Id>) =
+            touched.into_iter().partition(|id| draft.nodes[*id].space.unit == Unit::Page);
+        select::update(&mut draft, direction, floor, sentences)?;
+        documents::update(&mut draft, direction, pages)?;
     }
-    Ok(draft.into_changes())
+    bitext::add(&mut draft, &rules.imports, batch.bitext)?;
+    lots::draw(&mut draft)?;
+    draft.into_changes()
+}
+
+impl Batch {
+    /// What needs a vector.
+    pub fn sentences(&self) -> impl Iterator<Item = (Space, Id, &str)> {
+        let mined = self.pages.iter().flat_map(NewPage::sentences);
+        mined.chain(self.bitext.iter().flat_map(NewPair::sentences))
+    }
+}
+
+impl Revision {
+    pub fn is_empty(&self) -> bool {
+        self.pairs.is_empty()
+            && self.withdrawn.is_empty()
+            && self.documents.is_empty()
+            && self.withdrawn_documents.is_empty()
+    }
 }
 
 impl Direction {
@@ -99,33 +181,28 @@ impl Direction {
         lang == self.src || lang == self.tgt
     }
 
+    /// Whether the two have the same languages, either way round.
+    pub fn is_like(self, other: Self) -> bool {
+        self.has(other.src) && self.has(other.tgt)
+    }
+
     fn other(self, lang: Lang) -> Lang {
         if lang == self.src { self.tgt } else { self.src }
     }
 }
 
-fn dot(left: &[f32], right: &[f32]) -> f32 {
-    let ((left, left_rest), (right, right_rest)) =
-        (left.as_chunks::<16>(), right.as_chunks::<16>());
-    let mut sums = [0f32; 16];
-    for (left, right) in left.iter().zip(right) {
-        sums = std::array::from_fn(|lane| sums[lane] + left[lane] * right[lane]);
+impl std::fmt::Display for Direction {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}-{}", self.src, self.tgt)
     }
-    sums.iter().sum::<f32>() + left_rest.iter().zip(right_rest).map(|(a, b)| a * b).sum::<f32>()
-}
-
-/// The unit vector along the sum of `vectors`.
-pub fn midway<'a>(vectors: impl IntoIterator<Item = &'a [f32]>) -> Vec<f32> {
-    let mut sum = Vec::new();
-    for vector in vectors {
-        sum.resize(vector.len(), 0.0);
-        sum.iter_mut().zip(vector).for_each(|(sum, value)| *sum += value);
-    }
-    let length = dot(&sum, &sum).sqrt().max(f32::MIN_POSITIVE);
-    sum.iter().map(|value| value / length).collect()
 }
 
 /// Stored numbers keep four decimals: they are short, and rounding noise rewrites nothing.
 fn rounded(value: f32) -> f32 {
     (value * 1e4).round() / 1e4
+}
+
+/// A figure as users see it.
+pub fn shown(value: impl Into<f64>) -> f64 {
+    (value.into() * 1e3).round() / 1e3
 }

@@ -1,73 +1,88 @@
 //! A pool in memory with exact search, for tests and for fitting the score. It keeps pairs of any score.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
-use sangam_sdk::Lang;
 
-use crate::{Direction, Found, Id, Link, NewPage, Page, Pool, Sentence, dot};
+use crate::{Batch, DocumentPair, Floors, Found, Id, Indexed, Pool, Rules, Space, dot};
 
 #[derive(Default)]
 pub struct MemoryPool {
-    sentences: HashMap<Id, Sentence>,
-    pages: HashMap<Id, Page>,
-    links: HashMap<Id, Link>,
-    vectors: HashMap<Lang, HashMap<Id, Vec<f32>>>,
+    records: HashMap<Id, String>,
+    vectors: RefCell<HashMap<Space, HashMap<Id, Indexed>>>,
+    floors: Option<Floors>,
     pub pairs: BTreeMap<Id, Found>,
+    pub documents: BTreeMap<Id, DocumentPair>,
 }
 
 impl MemoryPool {
-    /// Embeds the sentences of `pages` with `embed`, and mines them as one batch.
+    /// Embeds the sentences of `batch` with `embed`, and mines it.
     pub fn add(
         &mut self,
-        directions: &[Direction],
-        pages: Vec<NewPage>,
+        rules: &Rules,
+        batch: Batch,
         embed: impl Fn(&str) -> Vec<f32>,
     ) -> Result<()> {
-        for (id, lang, text) in pages.iter().flat_map(NewPage::sentences) {
-            self.vectors.entry(lang).or_default().entry(id).or_insert_with(|| embed(text));
+        for (space, id, text) in batch.sentences() {
+            let new = || Indexed { id, vector: embed(text), cells: Vec::new() };
+            self.vectors.get_mut().entry(space).or_default().entry(id).or_insert_with(new);
         }
-        let changes = crate::add(self, directions, 0.0, pages)?;
-        self.sentences.extend(changes.sentences);
-        self.pages.extend(changes.pages);
-        self.links.extend(changes.links);
-        self.pairs.extend(changes.pairs.into_iter().map(|found| (found.id, found)));
-        for id in changes.withdrawn {
-            self.pairs.remove(&id);
-        }
+        let mut floors = self.floors.take().unwrap_or_default();
+        let changes = crate::add(self, rules, 0.0, &mut floors, batch)?;
+        self.floors = Some(floors);
+        self.records.extend(changes.records.into_iter().map(|record| (record.id, record.json)));
+        let revision = changes.revision;
+        self.pairs.extend(revision.pairs.into_iter().map(|found| (found.id, found)));
+        self.documents.extend(revision.documents.into_iter().map(|pair| (pair.id, pair)));
+        revision.withdrawn.iter().for_each(|id| _ = self.pairs.remove(id));
+        revision.withdrawn_documents.iter().for_each(|id| _ = self.documents.remove(id));
         Ok(())
     }
 }
 
-fn pick<T: Clone>(known: &HashMap<Id, T>, ids: &[Id]) -> Result<HashMap<Id, T>> {
-    Ok(ids.iter().filter_map(|id| Some((*id, known.get(id)?.clone()))).collect())
-}
-
 impl Pool for MemoryPool {
-    fn sentences(&self, ids: &[Id]) -> Result<HashMap<Id, Sentence>> {
-        pick(&self.sentences, ids)
+    fn records(&self, ids: &[Id]) -> Result<HashMap<Id, String>> {
+        Ok(ids.iter().filter_map(|id| Some((*id, self.records.get(id)?.clone()))).collect())
     }
 
-    fn pages(&self, ids: &[Id]) -> Result<HashMap<Id, Page>> {
-        pick(&self.pages, ids)
+    fn vectors(&self, space: Space, ids: &[Id]) -> Result<HashMap<Id, Vec<f32>>> {
+        let known = &self.vectors.borrow()[&space];
+        Ok(ids.iter().filter_map(|id| Some((*id, known.get(id)?.vector.clone()))).collect())
     }
 
-    fn links(&self, ids: &[Id]) -> Result<HashMap<Id, Link>> {
-        pick(&self.links, ids)
-    }
-
-    fn vectors(&self, lang: Lang, ids: &[Id]) -> Result<HashMap<Id, Vec<f32>>> {
-        pick(&self.vectors[&lang], ids)
-    }
-
-    fn search(&self, lang: Lang, queries: &[&[f32]], limit: usize) -> Result<Vec<Vec<(Id, f32)>>> {
-        let nearest = |query: &&[f32]| {
-            let all = self.vectors.get(&lang).into_iter().flatten();
-            let mut hits: Vec<_> = all.map(|(id, vector)| (*id, dot(query, vector))).collect();
-            hits.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
-            hits.truncate(limit);
-            hits
+    fn search(
+        &self,
+        space: Space,
+        queries: &[&[f32]],
+        cells: &[String],
+        limit: usize,
+    ) -> Result<Vec<Vec<(Id, f32)>>> {
+        let vectors = self.vectors.borrow();
+        let all = vectors.get(&space).into_iter().flat_map(HashMap::values);
+        let near = |point: &&Indexed| {
+            cells.is_empty() || point.cells.iter().any(|cell| cells.contains(cell))
         };
-        Ok(queries.iter().map(nearest).collect())
+        let all: Vec<&Indexed> = all.filter(near).collect();
+        let mut answers = Vec::new();
+        // Many queries for each pass over the vectors, which don't fit in the cache.
+        for queries in queries.chunks(32) {
+            let mut hits = vec![Vec::new(); queries.len()];
+            for point in &all {
+                let scored = hits.iter_mut().zip(queries);
+                scored.for_each(|(hits, query)| hits.push((point.id, dot(query, &point.vector))));
+            }
+            for mut hits in hits {
+                hits.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
+                answers.push(hits[..limit.min(hits.len())].to_vec());
+            }
+        }
+        Ok(answers)
+    }
+
+    fn index(&self, space: Space, vectors: Vec<Indexed>) -> Result<()> {
+        let points = vectors.into_iter().map(|point| (point.id, point));
+        self.vectors.borrow_mut().entry(space).or_default().extend(points);
+        Ok(())
     }
 }

@@ -1,25 +1,32 @@
-//! Keeps each sentence's list of nearest neighbours current.
+//! Keeps each node's list of nearest neighbours current.
 //!
-//! A new sentence belongs in the lists of sentences that came before it. Those are nearly always
-//! among its own 64 nearest, so one wide search updates both ways. Its very nearest, the one it may
-//! pair with, searches again, which mends whatever that list had missed.
+//! A new node belongs in the lists of nodes that came before it. Those are nearly always among its
+//! own 64 nearest, so one wide search updates both ways. Its very nearest, the one it may pair with,
+//! searches again, which mends whatever that list had missed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
 use crate::draft::Draft;
-use crate::{Direction, Id, rounded};
+use crate::state::Neighbour;
+use crate::{Direction, Id, Space, rounded, text};
 
 /// The k of the ratio margin.
 pub const NEIGHBOURS: usize = 4;
 const WIDE: usize = 64;
 /// Leaves room for hits whose batch is embedded but not yet added.
 const NARROW: usize = 12;
+/// 32 MB.
+const FLOOR_SLOTS: usize = 1 << 22;
 
-/// Searches for the sentences among `seen` that never have, and adds to `touched` each sentence
-/// whose list changed, with its nearest neighbours before and after.
-pub fn update(
+/// Remembers the cosine that it takes to enter a node's list, so that most hits need not be read.
+/// Floors only rise as nodes are added, so what another host does leaves these on the safe side.
+pub struct Floors(Vec<u64>);
+
+/// Searches for the nodes among `seen` that never have, and adds to `touched` each node whose list
+/// changed, with its nearest neighbours before and after.
+pub(crate) fn update(
     draft: &mut Draft,
     direction: Direction,
     seen: &BTreeSet<Id>,
@@ -28,18 +35,24 @@ pub fn update(
     let new: BTreeSet<Id> =
         seen.iter().copied().filter(|id| !draft.side(*id, direction).searched).collect();
     search(draft, direction, &new, WIDE, touched)?;
-    let nearest = new.iter().filter_map(|id| draft.side(*id, direction).nearest());
-    let nearest = nearest.filter(|id| !new.contains(id)).collect();
-    search(draft, direction, &nearest, NARROW, touched)?;
+    let nearest = |draft: &Draft, ids: &BTreeSet<Id>| -> BTreeSet<Id> {
+        ids.iter().filter_map(|id| draft.side(*id, direction).nearest()).collect()
+    };
+    let partners = nearest(draft, &new);
+    draft.nodes.load(partners.iter().copied())?;
+    let is_courted = |id: &Id| {
+        !new.contains(id)
+            && draft.side(*id, direction).nearest().is_some_and(|own| new.contains(&own))
+    };
+    let courted = partners.into_iter().filter(is_courted).collect();
+    search(draft, direction, &courted, NARROW, touched)?;
     for id in new {
         draft.side_mut(id, direction).searched = true;
     }
 
-    draft.load_sentences(touched.iter().copied())?;
-    let nearest: Vec<Id> =
-        touched.iter().filter_map(|id| draft.side(*id, direction).nearest()).collect();
-    touched.extend(nearest);
-    draft.load_sentences(touched.iter().copied())
+    draft.nodes.load(touched.iter().copied())?;
+    touched.append(&mut nearest(draft, touched));
+    draft.nodes.load(touched.iter().copied())
 }
 
 fn search(
@@ -49,19 +62,31 @@ fn search(
     limit: usize,
     touched: &mut BTreeSet<Id>,
 ) -> Result<()> {
-    for lang in [direction.src, direction.tgt] {
-        let ids: Vec<Id> =
-            ids.iter().copied().filter(|id| draft.sentence(*id).lang == lang).collect();
-        draft.load_vectors(ids.iter().map(|id| (lang, *id)))?;
+    let mut groups = BTreeMap::<(Space, Vec<String>), Vec<Id>>::new();
+    for &id in ids {
+        let node = &draft.nodes[id];
+        groups.entry((node.space, draft.scope.reach(node))).or_default().push(id);
+    }
+    for ((space, cells), ids) in groups {
+        draft.load_vectors(ids.iter().map(|id| (space, *id)))?;
         let queries: Vec<&[f32]> = ids.iter().map(|id| draft.vector(*id)).collect();
-        let hits = draft.pool.search(direction.other(lang), &queries, limit)?;
-        draft.load_sentences(hits.iter().flatten().map(|(hit, _)| *hit))?;
+        let theirs = Space { lang: direction.other(space.lang), ..space };
+        let mut hits = draft.pool.search(theirs, &queries, &cells, limit)?;
+        for hits in &mut hits {
+            let mut known = 0;
+            hits.retain_mut(|(hit, cosine)| {
+                *cosine = rounded(*cosine);
+                let floor = draft.floors.get(*hit, direction);
+                known += usize::from(floor.is_some());
+                known <= NEIGHBOURS || floor.is_none_or(|floor| *cosine >= floor)
+            });
+        }
+        draft.nodes.load(hits.iter().flatten().map(|(hit, _)| *hit))?;
         for (id, hits) in ids.into_iter().zip(hits) {
+            // A vector without a node is of a later batch, which will search for itself.
             for (hit, cosine) in hits {
-                // A vector without a sentence is of a later batch, which will search for itself.
-                if draft.has_sentence(hit) {
-                    offer(draft, direction, id, (hit, rounded(cosine)), touched);
-                    offer(draft, direction, hit, (id, rounded(cosine)), touched);
+                if draft.nodes.get(hit).is_some() {
+                    offer(draft, direction, [id, hit], cosine, touched);
                 }
             }
         }
@@ -69,22 +94,56 @@ fn search(
     Ok(())
 }
 
+/// Enters each of two nodes in the other's list, if it is near enough.
 fn offer(
     draft: &mut Draft,
     direction: Direction,
-    id: Id,
-    (other, cosine): (Id, f32),
+    ids: [Id; 2],
+    cosine: f32,
     touched: &mut BTreeSet<Id>,
 ) {
-    let side = draft.side(id, direction);
-    let rank = side
-        .neighbours
-        .partition_point(|&(known, known_cosine)| (known_cosine, known) > (cosine, other));
-    if rank < NEIGHBOURS && side.neighbours.iter().all(|(known, _)| *known != other) {
-        touched.extend(side.nearest());
-        touched.insert(id);
-        let neighbours = &mut draft.side_mut(id, direction).neighbours;
-        neighbours.insert(rank, (other, cosine));
-        neighbours.truncate(NEIGHBOURS);
+    let mut overlap = None;
+    for [id, other] in [ids, [ids[1], ids[0]]] {
+        let side = draft.side(id, direction);
+        let rank =
+            side.neighbours.partition_point(|known| (known.cosine, known.id) > (cosine, other));
+        if rank < NEIGHBOURS && side.neighbours.iter().all(|known| known.id != other) {
+            touched.extend(side.nearest());
+            touched.insert(id);
+            let texts = ids.map(|id| draft.nodes[id].text.as_str());
+            let overlap = *overlap.get_or_insert_with(|| text::overlap(texts));
+            let neighbours = &mut draft.side_mut(id, direction).neighbours;
+            neighbours.insert(rank, Neighbour { id: other, cosine, overlap });
+            neighbours.truncate(NEIGHBOURS);
+        }
+        let last = draft.side(id, direction).neighbours.get(NEIGHBOURS - 1);
+        draft.floors.set(id, direction, last.map_or(-1.0, |last| last.cosine));
+    }
+}
+
+impl Default for Floors {
+    fn default() -> Self {
+        Self(vec![0; FLOOR_SLOTS])
+    }
+}
+
+impl Floors {
+    /// The slot, and the upper 48 bits of what it holds if it is this node's.
+    fn slot(id: Id, direction: Direction) -> (usize, u64) {
+        let number = |lang: sangam_sdk::Lang| {
+            lang.as_str().bytes().fold(0u64, |sum, byte| sum.wrapping_mul(257) ^ u64::from(byte))
+        };
+        let salt = number(direction.src).rotate_left(29) ^ number(direction.tgt);
+        ((id.0 as u64 ^ salt) as usize % FLOOR_SLOTS, ((id.0 >> 64) as u64 ^ salt << 16) & !0xffff)
+    }
+
+    fn get(&self, id: Id, direction: Direction) -> Option<f32> {
+        let (slot, tag) = Self::slot(id, direction);
+        (self.0[slot] & !0xffff == tag).then(|| f32::from(self.0[slot] as i16) / 1e4)
+    }
+
+    fn set(&mut self, id: Id, direction: Direction, floor: f32) {
+        let (slot, tag) = Self::slot(id, direction);
+        self.0[slot] = tag | u64::from((floor * 1e4).floor() as i16 as u16);
     }
 }

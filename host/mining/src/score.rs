@@ -2,24 +2,34 @@
 
 use serde::Serialize;
 
-use crate::state::Context;
-use crate::text;
+use crate::draft::Draft;
+use crate::neighbours::NEIGHBOURS;
+use crate::state::{Context, Members, Neighbour};
+use crate::{Direction, Id, text};
 
 /// Pairs are listed from this score on, unless the user says otherwise.
 pub const DEFAULT_MIN_SCORE: f64 = 0.5;
 /// Doubtful pairs are stored too, down to this score, for users who want recall.
 pub const STORED_MIN_SCORE: f64 = 0.2;
 
-/// How a candidate's cosine stands among its sentences' neighbours.
+/// About what unrelated sentences reach as nearest neighbours in a pool of thousands.
+const BACKGROUND_COSINE: f32 = 0.35;
+const BACKGROUND_OVERLAP: f32 = 0.1;
+
+/// How a candidate stands among its sentences' neighbours.
 pub(crate) struct Standing {
-    pub cosine: f32,
+    cosine: f32,
     /// The ratio margin, as published.
     pub margin: f32,
     /// The same, with neighbours no farther than unrelated text is in any large pool. In a small
     /// pool the plain margin makes anything look good.
     pub floored_margin: f32,
     /// The cosine less that of each side's nearest rival, averaged.
-    pub lead: f32,
+    lead: f32,
+    /// How much spelling the rivals share. Related languages share much by chance.
+    rival_overlap: f32,
+    /// All its sentences are on snippets.
+    loose: bool,
 }
 
 /// The terms of the score's logistic model, in the order of [`WEIGHTS`].
@@ -27,31 +37,99 @@ pub(crate) struct Standing {
 pub struct Evidence([f32; WEIGHTS.len()]);
 
 /// Fitted to LaBSE by `tests/bench/fit_score.py`.
-const WEIGHTS: [f32; 11] = [
-    -4.14,  // constant
-    9.24,   // floored margin, less one
-    5.81,   // lead
-    -14.93, // squared log ratio of sizes
-    -2.24,  // share of numbers that disagree, where both sides have some
-    -1.79,  // numbers on one side only
-    -2.57,  // shortness
-    1.46,   // adjacent beads
-    7.56,   // coverage of the pages
-    -1.83,  // merged
-    11.31,  // cosine beyond 0.7, which few but translations reach, however close the rivals
+const WEIGHTS: [f32; 20] = [
+    -4.52, // constant
+    9.46,  // floored margin, less one
+    12.46, // lead
+    6.51,  // cosine beyond 0.7, which few but translations reach, however close the rivals
+    -0.51, // shared spelling, beyond the rivals'
+    2.91,  // the same, where the rivals show that the languages are related
+    -0.68, // both pages are snippets: no text around the pair fails to match
+    -20.0, // text left untranslated
+    -20.0, // words in another script than the language's
+    -4.67, // log ratio of sizes, beyond what any translation has
+    -1.72, // share of numbers that disagree, where both sides have some
+    -1.43, // numbers on one side only
+    -0.08, // numbers that agree
+    -1.33, // shortness
+    0.95,  // adjacent beads
+    7.28,  // coverage of the pages
+    -1.62, // merged
+    8.51,  // given as a pair
+    -7.39, // cosine of a given pair
+    5.2,   // shortness of a given pair
 ];
 
+impl Standing {
+    /// `aside` does not count as a neighbour.
+    pub fn of(
+        draft: &Draft,
+        direction: Direction,
+        members: &Members,
+        cosine: f32,
+        aside: Option<Id>,
+    ) -> Self {
+        let (mut plain, mut floored, mut rival, mut rival_overlap) = (0.0, 0.0, 0.0, 0.0);
+        for side in &members.0 {
+            let share = 0.5 / side.len() as f32;
+            for id in side {
+                let all = draft.side(*id, direction).neighbours.iter();
+                let neighbours = all.filter(|other| Some(other.id) != aside);
+                let cosines = neighbours.clone().map(|other| other.cosine);
+                plain += share * mean(cosines.clone()).unwrap_or(cosine);
+                let padded = cosines.chain([0.0; NEIGHBOURS]).take(NEIGHBOURS);
+                floored += share * padded.map(|cosine| cosine.max(BACKGROUND_COSINE)).sum::<f32>()
+                    / NEIGHBOURS as f32;
+                let rivals = neighbours.filter(|other: &&Neighbour| !members.has(other.id));
+                let nearest = rivals.clone().next().map_or(0.0, |other| other.cosine);
+                rival += share * nearest.max(BACKGROUND_COSINE);
+                let overlap = mean(rivals.map(|other| other.overlap)).unwrap_or(BACKGROUND_OVERLAP);
+                rival_overlap += share * overlap;
+            }
+        }
+        let is_snippet = |id| draft.nodes[id].places.first().is_some_and(|place| place.snippet);
+        Self {
+            cosine,
+            loose: members.ids().all(is_snippet),
+            margin: cosine / f32::max(plain, 0.01),
+            floored_margin: cosine / floored,
+            lead: cosine - rival,
+            rival_overlap,
+        }
+    }
+
+    /// Neither better nor worse than its rivals, for a judgement that must not depend on the pool.
+    pub fn alone(cosine: f32) -> Self {
+        Self {
+            cosine,
+            margin: 1.0,
+            floored_margin: 1.0,
+            lead: 0.0,
+            rival_overlap: BACKGROUND_OVERLAP,
+            loose: false,
+        }
+    }
+}
+
 impl Evidence {
-    pub(crate) fn new(
-        texts: [&str; 2],
+    pub(crate) fn mined(
+        draft: &Draft,
+        members: &Members,
+        texts: &[String; 2],
         standing: &Standing,
         context: Context,
-        merged: bool,
     ) -> Self {
+        let texts = texts.each_ref().map(String::as_str);
         let sizes = texts.map(|text| text::size(text) as f32);
         let [left, right] = texts.map(text::numbers);
         let (shared, fewer) = (left.intersection(&right).count(), left.len().min(right.len()));
         let shortness = (1.0 - sizes[0].min(sizes[1]) / 60.0).max(0.0);
+        let size_gap = (text::log_size(sizes[0]) - text::log_size(sizes[1])).abs();
+        let foreign = [0, 1].map(|side| {
+            text::foreign_share(texts[side], draft.nodes[members.0[side][0]].space.lang)
+        });
+        let overlap = (text::overlap(texts) - standing.rival_overlap).clamp(-0.1, 0.4);
+        let kinship = (standing.rival_overlap / BACKGROUND_OVERLAP - 0.5).clamp(0.0, 1.0);
         // In pages that translate each other, position settles what a margin can't: templated
         // sentences depress each other's margins.
         let doubt = 1.0 - context.coverage;
@@ -59,16 +137,37 @@ impl Evidence {
             1.0,
             doubt * (standing.floored_margin.min(2.0) - 1.0),
             doubt * standing.lead,
-            (1.0 - shortness)
-                * (text::log_size(sizes[0]) - text::log_size(sizes[1])).powi(2).min(2.0),
+            doubt * (standing.cosine - 0.7).max(0.0),
+            doubt * overlap,
+            doubt * (overlap - 0.1) * kinship,
+            f32::from(standing.loose),
+            doubt * (text::untranslated_share(texts) - 0.1).clamp(0.0, 0.15),
+            doubt * (foreign[0].max(foreign[1]) - 0.15).clamp(0.0, 0.15),
+            (1.0 - shortness) * (size_gap - 0.1).clamp(0.0, 1.5),
             (fewer - shared) as f32 / fewer.max(1) as f32,
             f32::from(left.is_empty() != right.is_empty()),
+            doubt * shared.min(2) as f32,
             shortness,
             context.adjacent,
             context.coverage,
-            f32::from(merged),
-            doubt * (standing.cosine - 0.7).max(0.0),
+            f32::from(members.ids().count() > 2),
+            0.0,
+            0.0,
+            0.0,
         ])
+    }
+
+    /// Someone has said that these translate each other, so less evidence is needed.
+    pub(crate) fn given(
+        draft: &Draft,
+        members: &Members,
+        texts: &[String; 2],
+        standing: &Standing,
+    ) -> Self {
+        let Self(mut terms) = Self::mined(draft, members, texts, standing, Context::default());
+        let [.., shortness, _, _, _, given, cosine, given_shortness] = &mut terms;
+        (*given, *cosine, *given_shortness) = (1.0, standing.cosine, *shortness);
+        Self(terms)
     }
 
     pub(crate) fn log_odds(&self) -> f32 {
@@ -78,4 +177,9 @@ impl Evidence {
     pub(crate) fn score(&self) -> f64 {
         1.0 / (1.0 + f64::from(-self.log_odds()).exp())
     }
+}
+
+fn mean(values: impl Iterator<Item = f32>) -> Option<f32> {
+    let (sum, count) = values.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
+    (count > 0).then(|| sum / count as f32)
 }

@@ -7,24 +7,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use sangam_sdk::{Meta, Pair};
+use sangam_sdk::{Alternative, Pair};
 
 use crate::draft::Draft;
-use crate::neighbours::NEIGHBOURS;
 use crate::score::{Evidence, Standing};
-use crate::state::{Context, Held, Members};
-use crate::{Direction, Found, Id, text};
+use crate::state::{Bead, Context, Held, Members, Neighbour, Side};
+use crate::{Direction, Found, Id, shown, text};
 
-/// About the cosine that unrelated sentences reach as nearest neighbours in a pool of thousands.
-const BACKGROUND_COSINE: f32 = 0.35;
+/// A second translation has a cosine this near the first's, and at least the score below.
+const ALTERNATIVE_GAP: f32 = 0.08;
+const ALTERNATIVE_SCORE: f64 = 0.9;
 
-#[derive(Clone)]
 struct Candidate {
-    members: Members,
-    pages: [Id; 2],
-    cosine: f32,
+    bead: Bead,
     margin: f32,
     evidence: Evidence,
+}
+
+/// A candidate that is a pair.
+struct Agreed<'a> {
+    candidate: &'a Candidate,
+    /// For each side, the sentences that could have stood there: each with its page and score.
+    alternatives: [Vec<(Id, Id, f64)>; 2],
 }
 
 /// Revises every pair that a change to the lists, beads or places of `touched` can reach.
@@ -45,34 +49,45 @@ pub fn update(
         .iter()
         .filter_map(|id| Some((*id, prefers(draft, direction, floor, *id)?)))
         .collect();
-    let agreed = |id: &Id| {
-        let candidate = preferred.get(id)?;
-        let same = |member| {
-            preferred.get(&member).is_some_and(|theirs| theirs.members == candidate.members)
-        };
+    let agreed = |id: Id| {
+        let members = &preferred.get(&id)?.bead.members;
+        let same = |member| preferred.get(&member).is_some_and(|own| own.bead.members == *members);
         // All members must write the same pair, so the first speaks for them.
-        candidate.members.ids().all(same).then(|| &preferred[&candidate.members.0[0][0]])
+        members.ids().all(same).then(|| &preferred[&members.0[0][0]])
     };
-    let mut found = BTreeMap::new();
+    // All members of a pair are revised together, as a change of alternatives reaches only one.
+    let mut pairs = BTreeMap::<Id, Option<&Candidate>>::new();
     for id in revised {
-        let (new, old) = (agreed(&id), draft.side(id, direction).pair.as_ref());
-        let held = new.map(|candidate| held(draft, direction, candidate));
+        let members = agreed(id).into_iter().flat_map(|found| found.bead.members.ids());
+        pairs.extend(members.chain([id]).map(|member| (member, agreed(id))));
+    }
+    let sides = pairs.iter().filter(|(_, new)| new.is_some());
+    let rivals = sides.flat_map(|(id, _)| runners_up(draft.side(*id, direction)));
+    draft.nodes.load(Vec::from_iter(rivals.map(|rival| rival.id)))?;
+
+    let mut found = BTreeMap::new();
+    for (id, new) in pairs {
+        let new = new.map(|candidate| Agreed {
+            alternatives: [0, 1].map(|side| alternatives(draft, direction, &candidate.bead, side)),
+            candidate,
+        });
+        let held = new.as_ref().map(|agreed| agreed.held(draft, direction));
+        let old = draft.side(id, direction).pair.as_ref();
         if held.as_ref() != old {
-            let old = old.map(|old| old.id);
-            draft
-                .changes
-                .withdrawn
-                .extend(old.filter(|old| held.as_ref().is_none_or(|held| held.id != *old)));
+            let old =
+                old.map(|old| old.id).filter(|old| held.as_ref().is_none_or(|new| new.id != *old));
+            draft.changes.revision.withdrawn.extend(old);
             found.extend(held.as_ref().map(|held| held.id).zip(new));
             draft.side_mut(id, direction).pair = held;
         }
     }
 
-    draft.load_pages(found.values().flat_map(|candidate| candidate.pages))?;
-    for (id, candidate) in found {
-        let sentences = candidate.members.ids().map(|id| (draft.sentence(id).lang, id)).collect();
-        let pair = pair(draft, direction, id, candidate);
-        draft.changes.pairs.push(Found { id, pair, evidence: candidate.evidence, sentences });
+    draft.pages.load(found.values().flat_map(Agreed::pages))?;
+    for (id, agreed) in found {
+        let Candidate { bead, evidence, .. } = agreed.candidate;
+        let sentences = bead.members.ids().map(|id| (draft.nodes[id].space, id)).collect();
+        let pair = agreed.pair(draft, direction, id);
+        draft.changes.revision.pairs.push(Found { id, pair, evidence: *evidence, sentences });
     }
     Ok(())
 }
@@ -81,121 +96,144 @@ pub fn update(
 fn widen(draft: &mut Draft, direction: Direction, mut ids: BTreeSet<Id>) -> Result<BTreeSet<Id>> {
     let mut partners = Vec::new();
     for side in ids.iter().map(|id| draft.side(*id, direction)) {
-        let members = side
-            .beads
-            .iter()
-            .map(|bead| &bead.members)
-            .chain(side.pair.iter().map(|held| &held.members));
+        let beads = side.beads.iter().map(|bead| &bead.members);
+        let members = beads.chain(side.pair.iter().map(|held| &held.members));
         partners.extend(members.flat_map(Members::ids).chain(side.nearest()));
     }
     ids.extend(partners);
-    draft.load_sentences(ids.iter().copied())?;
+    draft.nodes.load(ids.iter().copied())?;
     Ok(ids)
 }
 
 fn prefers(draft: &Draft, direction: Direction, floor: f64, id: Id) -> Option<Candidate> {
     let beads = &draft.side(id, direction).beads;
-    let aligned =
-        beads.iter().map(|bead| (bead.members.clone(), bead.pages, bead.cosine, bead.context));
     // An alignment that holds both sentences knows better where the pair begins and ends.
-    let unaligned = |(other, _): &(Id, f32)| {
-        beads.iter().all(|bead| bead.members.ids().all(|member| member != *other))
-    };
-    let mutual = draft.mutual(id, direction).filter(unaligned).map(|(other, cosine)| {
-        let ids = if draft.sentence(id).lang == direction.src { [id, other] } else { [other, id] };
-        (
-            Members(ids.map(|id| vec![id])),
-            ids.map(|id| draft.sentence(id).places[0].page),
-            cosine,
-            Context::default(),
-        )
-    });
-    let judge = |(members, pages, cosine, context): (Members, _, _, _)| {
-        let [src, tgt] = texts(draft, &members);
-        let standing = standing(draft, direction, &members, cosine);
-        let evidence = Evidence::new([&src, &tgt], &standing, context, members.ids().count() > 2);
-        let worthy = evidence.score() >= floor && !text::is_copy([&src, &tgt]);
-        worthy.then_some(Candidate { members, pages, cosine, margin: standing.margin, evidence })
-    };
+    let unaligned = |other: &Neighbour| beads.iter().all(|bead| !bead.members.has(other.id));
+    let mutual = draft.mutual(id, direction).filter(unaligned);
+    let mutual = mutual.and_then(|other| loose(draft, direction, id, &other));
+    let name = |found: &Candidate| (found.bead.members.clone(), found.bead.pages);
     let order = |a: &Candidate, b: &Candidate| {
-        a.evidence
-            .log_odds()
-            .total_cmp(&b.evidence.log_odds())
-            .then_with(|| (&a.members, a.pages).cmp(&(&b.members, b.pages)))
+        a.evidence.log_odds().total_cmp(&b.evidence.log_odds()).then_with(|| name(a).cmp(&name(b)))
     };
-    aligned.chain(mutual).filter_map(judge).max_by(order)
+    let candidates = beads.iter().cloned().chain(mutual);
+    candidates.filter_map(|bead| judge(draft, direction, bead, floor, None)).max_by(order)
 }
 
-pub fn standing(draft: &Draft, direction: Direction, members: &Members, cosine: f32) -> Standing {
-    let (mut plain, mut floored, mut rival) = (0.0, 0.0, 0.0);
-    for side in &members.0 {
-        let share = 0.5 / side.len() as f32;
-        for id in side {
-            let neighbours = &draft.side(*id, direction).neighbours;
-            let cosines = || neighbours.iter().map(|(_, cosine)| *cosine);
-            plain += share
-                * if neighbours.is_empty() {
-                    cosine
-                } else {
-                    cosines().sum::<f32>() / neighbours.len() as f32
-                };
-            let padded = cosines().chain([0.0; NEIGHBOURS]).take(NEIGHBOURS);
-            floored += share * padded.map(|cosine| cosine.max(BACKGROUND_COSINE)).sum::<f32>()
-                / NEIGHBOURS as f32;
-            let outsider =
-                neighbours.iter().find(|(other, _)| members.ids().all(|member| member != *other));
-            rival += share * outsider.map_or(0.0, |(_, cosine)| *cosine).max(BACKGROUND_COSINE);
+/// Two neighbours as a bead without context, if the scope lets them meet.
+fn loose(draft: &Draft, direction: Direction, id: Id, other: &Neighbour) -> Option<Bead> {
+    let ids = draft.oriented(direction, id, other.id);
+    Some(Bead {
+        members: Members::one_each(ids),
+        pages: draft.meetings(ids).next()?,
+        cosine: other.cosine,
+        context: Context::default(),
+    })
+}
+
+/// `aside` does not count as a rival.
+fn judge(
+    draft: &Draft,
+    direction: Direction,
+    bead: Bead,
+    floor: f64,
+    aside: Option<Id>,
+) -> Option<Candidate> {
+    let texts = draft.texts(&bead.members);
+    let standing = Standing::of(draft, direction, &bead.members, bead.cosine, aside);
+    let evidence = Evidence::mined(draft, &bead.members, &texts, &standing, bead.context);
+    let worthy = evidence.score() >= floor && !text::is_copy([&texts[0], &texts[1]]);
+    worthy.then_some(Candidate { bead, margin: standing.margin, evidence })
+}
+
+fn runners_up(side: &Side) -> impl Iterator<Item = &Neighbour> {
+    let least = side.neighbours.first().map_or(0.0, |first| first.cosine - ALTERNATIVE_GAP);
+    side.neighbours.iter().filter(move |other| other.cosine >= least)
+}
+
+/// Other translations of the sentence opposite `side`: each has it as its nearest, and would be
+/// its sure partner if the chosen one were not there.
+fn alternatives(
+    draft: &Draft,
+    direction: Direction,
+    chosen: &Bead,
+    side: usize,
+) -> Vec<(Id, Id, f64)> {
+    let (&[winner], &[id]) = (&chosen.members.0[side][..], &chosen.members.0[1 - side][..]) else {
+        return Vec::new();
+    };
+    let numbers = |id| text::numbers(&draft.nodes[id].text);
+    let alternative = |other: &Neighbour| {
+        let theirs = draft.side(other.id, direction);
+        if other.id == winner
+            || theirs.nearest() != Some(id)
+            || numbers(other.id) != numbers(winner)
+        {
+            return None;
+        }
+        // Where a page is aligned, its best bead tells which of like sentences this translates.
+        let bead = match theirs.beads.first() {
+            Some(bead)
+                if bead.members == Members::one_each(draft.oriented(direction, id, other.id)) =>
+            {
+                bead.clone()
+            }
+            Some(_) => return None,
+            None => loose(draft, direction, id, other)?,
+        };
+        let found = judge(draft, direction, bead, ALTERNATIVE_SCORE, Some(winner))?;
+        Some((other.id, found.bead.pages[side], shown(found.evidence.score())))
+    };
+    runners_up(draft.side(id, direction)).filter_map(alternative).collect()
+}
+
+impl Agreed<'_> {
+    /// Score, margin and cosine.
+    fn figures(&self) -> [f64; 3] {
+        let Candidate { bead, margin, evidence } = self.candidate;
+        [shown(evidence.score()), shown(*margin), shown(bead.cosine)]
+    }
+
+    fn pages(&self) -> impl Iterator<Item = Id> {
+        let others = self.alternatives.iter().flatten().map(|(_, page, _)| *page);
+        self.candidate.bead.pages.into_iter().chain(others)
+    }
+
+    fn held(&self, draft: &Draft, direction: Direction) -> Held {
+        let Bead { members, pages, .. } = &self.candidate.bead;
+        let [src, tgt] = draft.texts(members);
+        Held {
+            id: Id::of(["pair", direction.src.as_str(), &src, direction.tgt.as_str(), &tgt]),
+            members: members.clone(),
+            digest: Id::of([format!("{:?}", (pages, self.figures(), &self.alternatives))]).0 as u32,
         }
     }
-    Standing {
-        cosine,
-        margin: cosine / f32::max(plain, 0.01),
-        floored_margin: cosine / floored,
-        lead: cosine - rival,
-    }
-}
 
-fn texts(draft: &Draft, members: &Members) -> [String; 2] {
-    members
-        .0
-        .each_ref()
-        .map(|ids| text::join(ids.iter().map(|id| draft.sentence(*id).text.as_str())))
-}
-
-/// Score, margin and cosine as a pair shows them.
-fn figures(candidate: &Candidate) -> [f64; 3] {
-    [candidate.evidence.score(), candidate.margin.into(), candidate.cosine.into()]
-        .map(|value| (value * 1e3).round() / 1e3)
-}
-
-fn held(draft: &Draft, direction: Direction, candidate: &Candidate) -> Held {
-    let [src, tgt] = texts(draft, &candidate.members);
-    let id = Id::of(["pair", direction.src.as_str(), &src, direction.tgt.as_str(), &tgt]);
-    let digest = Id::of([format!("{:?} {:?}", candidate.pages, figures(candidate))]).0 as u32;
-    Held { id, members: candidate.members.clone(), digest }
-}
-
-fn pair(draft: &Draft, direction: Direction, id: Id, candidate: &Candidate) -> Pair {
-    let [src_text, tgt_text] = texts(draft, &candidate.members);
-    let [src, tgt] = candidate.pages.map(|page| draft.page(page));
-    let [score, margin, cosine] = figures(candidate).map(Some);
-    Pair {
-        id: Some(id.to_string()),
-        src_lang: direction.src,
-        src_text,
-        src_url: src.url.clone(),
-        tgt_lang: direction.tgt,
-        tgt_text,
-        tgt_url: tgt.url.clone(),
-        score,
-        margin,
-        cosine,
-        method: "mined".to_owned(),
-        models: Vec::new(),
-        src_fetched_at: src.fetched_at.clone(),
-        tgt_fetched_at: tgt.fetched_at.clone(),
-        src_meta: src.meta.clone(),
-        tgt_meta: tgt.meta.clone(),
-        other: Meta::new(),
+    fn pair(&self, draft: &Draft, direction: Direction, id: Id) -> Pair {
+        let [src_text, tgt_text] = draft.texts(&self.candidate.bead.members);
+        let [src, tgt] = self.candidate.bead.pages.map(|page| &draft.pages[page]);
+        let [score, margin, cosine] = self.figures().map(Some);
+        let alternative = |&(id, page, score): &(Id, Id, f64)| Alternative {
+            text: draft.nodes[id].text.clone(),
+            url: draft.pages[page].url.clone(),
+            score,
+        };
+        let [src_alternatives, tgt_alternatives] =
+            self.alternatives.each_ref().map(|side| side.iter().map(alternative).collect());
+        Pair {
+            id: Some(id.to_string()),
+            src_url: src.url.clone(),
+            tgt_url: tgt.url.clone(),
+            score,
+            margin,
+            cosine,
+            method: "mined".to_owned(),
+            src_fetched_at: src.fetched_at.clone(),
+            tgt_fetched_at: tgt.fetched_at.clone(),
+            src_meta: src.meta.clone(),
+            tgt_meta: tgt.meta.clone(),
+            src_alternatives,
+            tgt_alternatives,
+            ..Pair::new((direction.src, src_text), (direction.tgt, tgt_text))
+        }
     }
 }

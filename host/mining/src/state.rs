@@ -1,48 +1,93 @@
-//! What the miner keeps. These types are part of the store's format.
+//! What the miner keeps of sentences and pages. These types are part of the store's format.
 
 use std::collections::BTreeMap;
 
-use sangam_sdk::{Document, Lang, Meta};
+use sangam_sdk::{Lang, Meta};
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, text};
+use crate::Id;
+use crate::scope::Cell;
 
-/// A distinct text in a language.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Sentence {
-    pub(crate) text: String,
-    pub(crate) lang: Lang,
+/// Things that are searched together. Neighbours are of one unit and two languages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Space {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unit: Unit,
+    pub lang: Lang,
+}
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    /// A distinct text on crawled pages.
+    #[default]
+    Sentence,
+    /// One language's part of a page.
+    Page,
+    /// One side of an imported pair. It is no rival to crawled sentences, and is not mined.
+    Segment,
+}
+
+/// A member of a [`Space`].
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Node {
+    pub space: Space,
+    /// Empty for a page.
+    pub text: String,
     /// The first few pages that hold it, in [`Place`]'s order.
-    pub(crate) places: Vec<Place>,
-    /// How it stands to each language that it is mined against.
-    pub(crate) sides: BTreeMap<Lang, Side>,
+    pub places: Vec<Place>,
+    /// How it stands to each language that it is set against.
+    pub sides: BTreeMap<Lang, Side>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Place {
     /// The page has much of another language: this is, say, a passage left untranslated.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub mixed: bool,
     pub url: Option<String>,
     pub page: Id,
+    /// The page is a sentence or two, so it can speak neither for nor against a pair.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub snippet: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cell: Cell,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Side {
     pub searched: bool,
-    /// Ids with cosines, nearest first.
-    pub neighbours: Vec<(Id, f32)>,
-    /// The page pairs that this sentence vouches for. Only source sentences vote.
+    /// By falling cosine.
+    pub neighbours: Vec<Neighbour>,
+    /// The page pairs that this node vouches for. Only the source side votes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub votes: Vec<[Id; 2]>,
-    /// What aligned pages propose for it.
+    /// What aligned pages propose for a sentence.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub beads: Vec<Bead>,
+    /// The best alignments of a page.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub twins: Vec<Twin>,
+    /// The first few imported pairs that a segment is in.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub given: Vec<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pair: Option<Held>,
 }
 
-/// The sentences of a pair: source side, then target side.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(from = "(Id, f32, f32)", into = "(Id, f32, f32)")]
+pub(crate) struct Neighbour {
+    pub id: Id,
+    pub cosine: f32,
+    /// By [`crate::text::overlap`].
+    pub overlap: f32,
+}
+
+/// The nodes of a pair: source side, then target side.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Members(pub [Vec<Id>; 2]);
 
@@ -64,7 +109,14 @@ pub(crate) struct Context {
     pub coverage: f32,
 }
 
-/// The stored pair that a sentence is in.
+/// Two aligned pages that may be a pair of documents.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Twin {
+    pub pages: [Id; 2],
+    pub score: f32,
+}
+
+/// The stored pair that a node is in.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Held {
     pub id: Id,
@@ -74,99 +126,113 @@ pub(crate) struct Held {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Page {
-    pub(crate) url: Option<String>,
-    pub(crate) fetched_at: Option<String>,
-    pub(crate) meta: Meta,
-    pub(crate) entries: Vec<Entry>,
+pub(crate) struct Page {
+    pub url: Option<String>,
+    pub fetched_at: Option<String>,
+    pub meta: Meta,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cell: Cell,
+    pub entries: Vec<Entry>,
+    /// The sizes of the sentences that are no entries, being too long or in other languages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmined: Vec<u32>,
+    /// By [`crate::addresses::key`]: its own, then those of the versions that it names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub addresses: Vec<Id>,
 }
 
 /// A sentence on a page.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub id: Id,
     pub lang: Lang,
-    /// By [`text::size`].
+    /// By [`crate::text::size`].
     pub size: u32,
     /// It follows the entry before it in the same paragraph.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub continues: bool,
 }
 
-/// Two pages that share parallel sentences.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Link {
-    pub(crate) votes: u32,
-    pub(crate) aligned: bool,
-}
+/// How much a shared spelling counts beside the cosine, in choosing among neighbours.
+const OVERLAP_WEIGHT: f32 = 0.3;
 
-/// A document, cut down to what can be mined.
-pub struct NewPage {
-    pub(crate) id: Id,
-    pub(crate) page: Page,
-    pub(crate) texts: Vec<String>,
-    /// The language of each sentence that was left out for its length.
-    pub too_long: Vec<Lang>,
-}
-
-impl NewPage {
-    /// Keeps the sentences of `document` that are in one of `langs`.
-    pub fn new(document: &Document, langs: &[Lang]) -> Self {
-        let (mut entries, mut texts, mut too_long) = (Vec::new(), Vec::new(), Vec::new());
-        let mut rest = document.text.as_str();
-        let mut follows = false;
-        for sentence in document.sentences.iter().flatten() {
-            let next = rest.trim_start();
-            let new_line = rest[..rest.len() - next.len()].contains('\n');
-            let after = next.strip_prefix(&sentence.text);
-            rest = after.unwrap_or_default();
-            let continues = std::mem::take(&mut follows) && !new_line && after.is_some();
-
-            let Some(lang) = sentence.lang.filter(|lang| langs.contains(lang)) else { continue };
-            if sentence.text.chars().count() > text::MAX_SENTENCE_CHARS {
-                too_long.push(lang);
-                continue;
-            }
-            let text = sentence.text.split_whitespace().collect::<Vec<_>>().join(" ");
-            entries.push(Entry {
-                id: Id::of(["sentence", lang.as_str(), &text]),
-                lang,
-                size: text::size(&text),
-                continues,
-            });
-            texts.push(text);
-            follows = true;
-        }
-        let origin = &document.origin;
-        let name = [b"page".to_vec(), origin.url.clone().unwrap_or_default().into_bytes()];
-        let id = Id::of(
-            name.into_iter().chain(entries.iter().map(|entry| entry.id.0.to_be_bytes().to_vec())),
-        );
-        let page = Page {
-            url: origin.url.clone(),
-            fetched_at: origin.fetched_at.clone(),
-            meta: origin.meta.clone(),
-            entries,
-        };
-        Self { id, page, texts, too_long }
-    }
-
-    pub fn sentences(&self) -> impl Iterator<Item = (Id, Lang, &str)> {
-        self.page
-            .entries
-            .iter()
-            .zip(&self.texts)
-            .map(|(entry, text)| (entry.id, entry.lang, text.as_str()))
+impl Space {
+    pub fn sentences(lang: Lang) -> Self {
+        Self { unit: Unit::Sentence, lang }
     }
 }
 
-impl Members {
-    pub fn ids(&self) -> impl Iterator<Item = Id> {
-        self.0.iter().flatten().copied()
+impl Node {
+    pub fn new(space: Space, text: String) -> Self {
+        Self { space, text, places: Vec::new(), sides: BTreeMap::new() }
+    }
+
+    /// The id of the node for the part of `page` that is in `lang`.
+    pub fn of_page(page: Id, lang: Lang) -> Id {
+        Id::of([b"part", &page.0.to_be_bytes(), lang.as_str().as_bytes()] as [&[u8]; 3])
     }
 }
 
 impl Side {
-    pub fn nearest(&self) -> Option<Id> {
-        self.neighbours.first().map(|(id, _)| *id)
+    /// The likeliest partner among the neighbours.
+    pub fn best(&self) -> Option<&Neighbour> {
+        let likeness = |other: &Neighbour| other.cosine + OVERLAP_WEIGHT * other.overlap;
+        self.neighbours.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
     }
+
+    pub fn nearest(&self) -> Option<Id> {
+        self.best().map(|neighbour| neighbour.id)
+    }
+}
+
+impl Members {
+    pub fn one_each(ids: [Id; 2]) -> Self {
+        Self(ids.map(|id| vec![id]))
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
+        self.0.iter().flatten().copied()
+    }
+
+    pub fn has(&self, id: Id) -> bool {
+        self.ids().any(|member| member == id)
+    }
+}
+
+impl Page {
+    /// The share of the entries' text that each language has.
+    pub fn shares(&self) -> BTreeMap<Lang, f32> {
+        let total: f32 = self.entries.iter().map(|entry| entry.size as f32).sum();
+        let mut shares = BTreeMap::new();
+        for entry in &self.entries {
+            *shares.entry(entry.lang).or_default() += entry.size as f32 / total;
+        }
+        shares
+    }
+}
+
+impl From<(Id, f32, f32)> for Neighbour {
+    fn from((id, cosine, overlap): (Id, f32, f32)) -> Self {
+        Self { id, cosine, overlap }
+    }
+}
+
+impl From<Neighbour> for (Id, f32, f32) {
+    fn from(Neighbour { id, cosine, overlap }: Neighbour) -> Self {
+        (id, cosine, overlap)
+    }
+}
+
+/// Keeps `item` if it is among the `limit` smallest. Returns whether `kept` changed.
+pub(crate) fn keep_smallest<T: Ord>(kept: &mut Vec<T>, item: T, limit: usize) -> bool {
+    let rank = kept.binary_search(&item).err().filter(|rank| *rank < limit);
+    if let Some(rank) = rank {
+        kept.insert(rank, item);
+        kept.truncate(limit);
+    }
+    rank.is_some()
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

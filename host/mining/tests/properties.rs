@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use sangam_mining::{DEFAULT_MIN_SCORE, Direction, Id, MemoryPool, NewPage, midway};
-use sangam_sdk::{Document, Lang, Sentence};
+use sangam_mining::{
+    Batch, DEFAULT_MIN_SCORE, Direction, Id, LOTS, MemoryPool, NewPage, Rules, Split, midway,
+};
+use sangam_sdk::{Document, Lang, Pair, Sentence};
 
 /// A text is a language's letter and then the meanings that it holds, as words. Its vector is
 /// theirs, with some noise of its own.
@@ -61,35 +63,42 @@ fn crawl(rng: &mut Rng, twins: usize) -> Vec<Document> {
     pages
 }
 
-/// The pairs by their texts, each with its whole JSON.
-fn mine(batches: &[&[Document]]) -> BTreeMap<(String, String), String> {
+fn pool(batches: &[&[Document]]) -> MemoryPool {
     let langs: [Lang; 2] = ["en", "hi"].map(|lang| lang.parse().unwrap());
-    let mut pool = MemoryPool::default();
+    let directions = vec![Direction { src: langs[0], tgt: langs[1] }];
+    let (rules, mut pool) = (Rules { directions, ..Rules::default() }, MemoryPool::default());
     for batch in batches {
-        let pages = batch.iter().map(|page| NewPage::new(page, &langs)).collect();
-        pool.add(&[Direction { src: langs[0], tgt: langs[1] }], pages, embed).unwrap();
-        let members: Vec<_> = pool.pairs.values().flat_map(|found| &found.sentences).collect();
-        let distinct: usize = pool
-            .pairs
-            .values()
-            .map(|found| found.sentences.iter().collect::<BTreeSet<_>>().len())
-            .sum();
+        let pages =
+            batch.iter().flat_map(|page| NewPage::new(page, &langs, &rules.scope)).collect();
+        pool.add(&rules, Batch { pages, ..Batch::default() }, embed).unwrap();
+        let own = pool.pairs.values().map(|found| BTreeSet::from_iter(&found.sentences));
+        let members: Vec<_> = own.flatten().collect();
         assert_eq!(
-            members.iter().collect::<BTreeSet<_>>().len(),
-            distinct,
+            BTreeSet::from_iter(&members).len(),
+            members.len(),
             "a sentence is in two pairs"
         );
     }
-    let pairs = pool
-        .pairs
-        .into_values()
-        .map(|found| found.pair)
-        .filter(|pair| pair.score >= Some(DEFAULT_MIN_SCORE));
-    pairs
-        .map(|pair| {
-            ((pair.src_text.clone(), pair.tgt_text.clone()), serde_json::to_string(&pair).unwrap())
-        })
-        .collect()
+    pool
+}
+
+/// The pairs by their texts, each with its whole JSON but the lots, which go by arrival.
+fn pairs(pool: &MemoryPool) -> BTreeMap<(String, String), String> {
+    let pairs = pool.pairs.values().map(|found| Pair { lots: Vec::new(), ..found.pair.clone() });
+    let listed = pairs.filter(|pair| pair.score >= Some(DEFAULT_MIN_SCORE));
+    let json = |pair: &Pair| serde_json::to_string(pair).unwrap();
+    listed.map(|pair| ((pair.src_text.clone(), pair.tgt_text.clone()), json(&pair))).collect()
+}
+
+fn mine(batches: &[&[Document]]) -> BTreeMap<(String, String), String> {
+    pairs(&pool(batches))
+}
+
+#[track_caller]
+fn assert_same(one: &MemoryPool, other: &MemoryPool, seed: u64) {
+    assert_eq!(pairs(one), pairs(other), "seed {seed}");
+    let documents = |pool: &MemoryPool| serde_json::to_value(&pool.documents).unwrap();
+    assert_eq!(documents(one), documents(other), "seed {seed}");
 }
 
 /// With at most 64 sentences a side, every neighbour list is exact, and so must the result be.
@@ -98,10 +107,10 @@ fn order_batching_and_replays_change_nothing() {
     for seed in 0..150 {
         let mut rng = Rng::with_seed(seed);
         let mut pages = crawl(&mut rng, 8);
-        let batch = mine(&[&pages]);
+        let batch = pool(&[&pages]);
         pages.extend_from_within(..4);
         rng.shuffle(&mut pages);
-        assert_eq!(mine(&pages.chunks(rng.usize(1..5)).collect::<Vec<_>>()), batch, "seed {seed}");
+        assert_same(&pool(&Vec::from_iter(pages.chunks(rng.usize(1..5)))), &batch, seed);
     }
 }
 
@@ -166,4 +175,48 @@ fn a_shared_template_does_not_pair_different_articles() {
         page
     };
     assert_eq!(mine(&[&[side("en", 100), side("hi", 200)]]).len(), 30);
+}
+
+#[test]
+fn splits_share_no_sentence_and_move_none() {
+    for seed in 0..20 {
+        let mut rng = Rng::with_seed(seed);
+        let mut pages = crawl(&mut rng, 8);
+        rng.shuffle(&mut pages);
+        let mut parts = BTreeMap::new();
+        for count in 1..=pages.len() {
+            for found in pool(&Vec::from_iter(pages[..count].chunks(1))).pairs.into_values() {
+                let Some(split) = Split::of(&found.pair.lots, LOTS / 3) else { continue };
+                for (_, id) in found.sentences {
+                    assert_eq!(*parts.entry(id).or_insert(split), split, "seed {seed}");
+                }
+            }
+        }
+        assert!(!parts.is_empty());
+    }
+}
+
+#[test]
+fn a_page_pairs_with_its_translation_and_not_with_one_that_quotes_it() {
+    let side = |url, lang, meanings: &[usize]| {
+        page(url, meanings.iter().map(|meaning| sentence(lang, &[*meaning])).collect())
+    };
+    let pool = pool(&[&[
+        side("a", "en", &[1, 2, 3, 4, 5, 6]),
+        side("b", "hi", &[1, 2, 3, 5, 6]),
+        side("c", "hi", &[11, 2, 3, 14, 15, 16]),
+    ]]);
+    let [pair] = &Vec::from_iter(pool.documents.into_values())[..] else { panic!("not one") };
+    assert_eq!((pair.tgt_url.as_deref(), pair.coefficient), (Some("b"), 0.909));
+    let chunks = Vec::from_iter(pair.alignment.iter().map(|chunk| (chunk.src[0], chunk.tgt[0])));
+    assert_eq!(chunks, [(0, 0), (1, 1), (2, 2), (4, 3), (5, 4)]);
+}
+
+#[test]
+fn unrelated_pools_give_next_to_nothing() {
+    let side = |lang, first: usize| {
+        let sentences = move |at| (at..at + 5).map(|meaning| sentence(lang, &[meaning])).collect();
+        (first..first + 300).step_by(5).map(move |at| page(&format!("site/{at}"), sentences(at)))
+    };
+    assert!(mine(&[&Vec::from_iter(side("en", 0).chain(side("hi", 1000)))]).len() <= 1);
 }

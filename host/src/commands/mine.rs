@@ -1,12 +1,10 @@
 //! `sangam mine`: the pipeline of `examples/mine/pipeline.toml`, filled in from the command line.
 
 use anyhow::Result;
-use sangam_models::encoder::DEFAULT_MODEL;
 use sangam_sdk::Lang;
 use serde_json::json;
 
-use super::{DeviceArg, Reading, StoreArg};
-use crate::pipeline::{self, Options, Resources, Spec};
+use super::{Reading, Storing};
 use crate::source::Address;
 
 #[derive(clap::Args)]
@@ -17,16 +15,20 @@ pub struct Mine {
     /// The first is mined against each of the others, as in en,hi,ta
     #[arg(long, required = true, value_delimiter = ',')]
     langs: Vec<Lang>,
+    /// Mine each language against each other one
+    #[arg(long)]
+    all_pairs: bool,
+    /// Seek a page's pairs on its own site only
+    #[arg(long)]
+    same_site: bool,
+    /// The same, with these sites counting as one. May be given many times
+    #[arg(long, value_name = "SITE,SITE...")]
+    site_group: Vec<String>,
+    /// Seek a page's pairs on pages dated at most so many days from it
+    #[arg(long, value_name = "DAYS")]
+    within_days: Option<u32>,
     #[command(flatten)]
-    store: StoreArg,
-    /// The encoder: a name on the Hugging Face hub, or a folder
-    #[arg(long, value_name = "NAME|DIR", default_value = DEFAULT_MODEL)]
-    model: String,
-    #[command(flatten)]
-    device: DeviceArg,
-    /// Also send each new, revised or withdrawn pair to this topic
-    #[arg(long, value_name = "kafka://HOST:PORT/TOPIC")]
-    feed: Option<String>,
+    storing: Storing,
     #[command(flatten)]
     reading: Reading,
 }
@@ -34,7 +36,9 @@ pub struct Mine {
 impl Mine {
     pub fn run(self) -> Result<()> {
         let settings = json!({"langs": self.langs});
-        let spec = Spec::new(json!({
+        let groups: Vec<Vec<&str>> =
+            self.site_group.iter().map(|group| group.split(',').collect()).collect();
+        let spec = json!({
             "name": "mine",
             "sources": {"crawl": {}},
             "stages": {
@@ -42,19 +46,14 @@ impl Mine {
                 "lid": {"plugin": "lid", "inputs": "extract", "settings": settings},
                 "split": {"plugin": "split", "inputs": "lid", "settings": settings},
             },
-            "sinks": {"pairs": {
-                "inputs": "split",
-                "mine": {"langs": self.langs, "model": self.model, "device": self.device.device, "feed": self.feed},
-            }},
-        }));
-        let resources = Resources::new()?;
-        let mut plan = pipeline::check(spec, &resources)?;
-        plan.store = self.store.location;
-        let Reading { until_idle, from_start } = self.reading;
-        pipeline::launch(
-            plan,
-            &resources,
-            Options { inputs: self.inputs, until_idle, from_start, ..Options::default() },
-        )
+            "sinks": {"pairs": {"inputs": "split", "mine": {
+                "langs": self.langs,
+                "all_pairs": self.all_pairs,
+                "same_site": self.same_site,
+                "site_groups": groups,
+                "within_days": self.within_days,
+            }}},
+        });
+        self.storing.launch(spec, self.inputs, self.reading)
     }
 }

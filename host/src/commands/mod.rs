@@ -2,6 +2,7 @@
 
 mod apply;
 mod embed;
+mod import;
 mod mine;
 mod pairs;
 mod plugin;
@@ -9,13 +10,19 @@ mod publish;
 mod rejects;
 mod run;
 mod train;
+mod upgrade;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
-use sangam_models::encoder::Device;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use sangam_models::encoder::{DEFAULT_MODEL, Device};
 use sangam_store::Location;
+use serde_json::{Value, json};
 
 use crate::pipeline::config::DEFAULT_STORE;
+use crate::pipeline::{self, Options, Resources, Spec};
+use crate::source::Address;
 
 /// Builds training data for low-resource languages from a stream of crawled pages.
 #[derive(Parser)]
@@ -32,7 +39,9 @@ pub struct Cli {
 enum Command {
     /// Find parallel sentences in crawled pages
     Mine(mine::Mine),
-    /// List or search the mined pairs
+    /// Score and store existing bitext: TSV, Moses or TMX
+    Import(import::Import),
+    /// List, search or export the pairs
     Pairs(pairs::Pairs),
     /// Send crawled pages to a Kafka topic
     Publish(publish::Publish),
@@ -44,6 +53,8 @@ enum Command {
     Apply(apply::Apply),
     /// Count, list or retry the records that were set aside
     Rejects(rejects::Rejects),
+    /// Bring a store from an earlier Sangam up to date, as `mine` also does
+    Upgrade(upgrade::Upgrade),
     /// Write a unit vector for each line of a text file
     Embed(embed::Embed),
     /// Create, build, test and describe plugins
@@ -78,10 +89,46 @@ struct Reading {
     from_start: bool,
 }
 
+/// Of the commands whose pipeline ends in the store.
+#[derive(Args)]
+struct Storing {
+    #[command(flatten)]
+    store: StoreArg,
+    /// The encoder: a name on the Hugging Face hub, or a folder
+    #[arg(long, value_name = "NAME|DIR", default_value = DEFAULT_MODEL)]
+    model: String,
+    #[command(flatten)]
+    device: DeviceArg,
+    /// Also keep this topic equal to the store's pairs
+    #[arg(long, value_name = "kafka://HOST:PORT/TOPIC")]
+    feed: Option<String>,
+}
+
+impl Storing {
+    /// Runs `spec`, whose sink `pairs` mines.
+    fn launch(self, mut spec: Value, inputs: Vec<Address>, reading: Reading) -> Result<()> {
+        let mine = &mut spec["sinks"]["pairs"]["mine"];
+        mine["model"] = json!(self.model);
+        mine["device"] = json!(self.device.device);
+        mine["feed"] = json!(self.feed);
+        let resources = Resources::new()?;
+        let mut plan = pipeline::check(Spec::new(spec), &resources)?;
+        plan.store = self.store.location;
+        let Reading { until_idle, from_start } = reading;
+        pipeline::launch(
+            plan,
+            &resources,
+            Options { inputs, until_idle, from_start, ..Options::default() },
+        )
+    }
+}
+
 impl Cli {
     pub fn run(self) -> Result<()> {
         match self.command {
             Command::Mine(command) => command.run(),
+            Command::Import(command) => command.run(),
+            Command::Upgrade(command) => command.run(),
             Command::Pairs(command) => command.run(),
             Command::Publish(command) => command.run(),
             Command::Run(command) => command.run(),
@@ -99,4 +146,18 @@ impl Cli {
 fn assignment(text: &str) -> Result<(String, String)> {
     let (key, value) = text.split_once('=').ok_or_else(|| anyhow::anyhow!("expected KEY=VALUE"))?;
     Ok((key.to_owned(), value.to_owned()))
+}
+
+/// Reads a time, which is in UTC unless it says otherwise, or how long ago one was.
+fn moment(text: &str) -> Result<Timestamp> {
+    let civil =
+        |_| text.parse::<jiff::civil::DateTime>()?.to_zoned(TimeZone::UTC).map(Timestamp::from);
+    let ago = |_| {
+        let now = Timestamp::now().to_zoned(TimeZone::UTC);
+        now.checked_sub(text.parse::<jiff::Span>()?.abs()).map(Timestamp::from)
+    };
+    let time = text.parse().or_else(civil).or_else(ago);
+    time.map_err(|_| {
+        anyhow::anyhow!("expected a time like 2026-06-01, 2026-06-01T08:00:00Z or 12h")
+    })
 }

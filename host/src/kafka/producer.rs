@@ -18,6 +18,7 @@ const PARTITIONS: i32 = 6;
 pub struct TopicWriter {
     topic: Topic,
     producer: BaseProducer<Deliveries>,
+    made_topic: bool,
 }
 
 pub struct Message {
@@ -37,7 +38,8 @@ impl TopicWriter {
     pub fn new(topic: &Topic, settings: &Settings, compacted: bool) -> Result<Self> {
         let admin: AdminClient<DefaultClientContext> =
             topic.config(&[("allow.auto.create.topics", "false")], settings, &[]).create()?;
-        if topic.partitions(admin.inner())?.is_none() {
+        let made_topic = topic.partitions(admin.inner())?.is_none();
+        if made_topic {
             let new = NewTopic::new(&topic.name, PARTITIONS, TopicReplication::Fixed(-1));
             let new = new.set("cleanup.policy", if compacted { "compact" } else { "delete" });
             let request = admin.create_topics(
@@ -64,7 +66,15 @@ impl TopicWriter {
         let producer = topic
             .config(&defaults, settings, &[("acks", "all")])
             .create_with_context(Deliveries::default())?;
-        Ok(Self { topic: topic.clone(), producer })
+        Ok(Self { topic: topic.clone(), producer, made_topic })
+    }
+
+    pub fn topic(&self) -> &Topic {
+        &self.topic
+    }
+
+    pub fn made_topic(&self) -> bool {
+        self.made_topic
     }
 
     /// Returns the index of each message that the topic will never take, with the reason.

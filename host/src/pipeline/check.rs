@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use sangam_mining::Direction;
+use sangam_mining::{Direction, Scope};
 use sangam_models::encoder::Device;
 use sangam_sandbox::{Instance, Limits, Plugin};
 use sangam_sdk::{Capability, Kind, Lang, Meta};
@@ -20,7 +20,7 @@ use super::spec::suggest;
 use super::wiring::{self, Gives, Node};
 use super::{BUILT_IN, Resources, Spec, schema};
 use crate::kafka::{self, Topic};
-use crate::source::Address;
+use crate::source::{Address, BitextSettings};
 
 pub struct Plan {
     pub name: String,
@@ -38,6 +38,7 @@ pub struct SourcePlan {
     /// Empty until the command line fills it.
     pub from: Vec<Address>,
     pub kinds: Vec<Kind>,
+    pub bitext: Option<BitextSettings>,
     pub kafka: kafka::Settings,
 }
 
@@ -51,7 +52,13 @@ pub struct SinkPlan {
 #[derive(PartialEq)]
 pub enum Target {
     Records(Address),
-    Mine { directions: Vec<Direction>, model: String, device: Device, feed: Option<Topic> },
+    Mine {
+        directions: Vec<Direction>,
+        scope: Scope,
+        model: String,
+        device: Device,
+        feed: Option<Topic>,
+    },
 }
 
 pub fn check(mut spec: Spec, resources: &Arc<Resources>) -> Result<Plan> {
@@ -178,9 +185,16 @@ impl Checker<'_> {
     }
 
     fn source(&mut self, name: &str, source: config::Source) -> Option<SourcePlan> {
-        let kinds = source
-            .kinds
-            .map_or(vec![Kind::Page, Kind::Document], |kinds| kinds.as_slice().to_vec());
+        let kinds = match (source.kinds, &source.bitext) {
+            (None, None) => vec![Kind::Page, Kind::Document],
+            (Some(kinds), None) => kinds.as_slice().to_vec(),
+            (kinds, Some(_)) => {
+                if kinds.is_some_and(|kinds| kinds.as_slice() != [Kind::Pair]) {
+                    self.spec.problem(&["sources", name, "kinds"], "bitext holds pairs only");
+                }
+                vec![Kind::Pair]
+            }
+        };
         if !self.spec.has_problem_under(&["sources", name, "kinds"]) {
             self.node(name).gives = Gives::Kinds(kinds.clone());
         }
@@ -190,7 +204,13 @@ impl Checker<'_> {
             .iter()
             .flat_map(|from| from.as_slice())
             .filter_map(|text| self.address(&["sources", name, "from"], text));
-        Some(SourcePlan { name: name.to_owned(), from: from.collect(), kinds, kafka: source.kafka })
+        Some(SourcePlan {
+            name: name.to_owned(),
+            from: from.collect(),
+            kinds,
+            bitext: source.bitext,
+            kafka: source.kafka,
+        })
     }
 
     fn stage(&mut self, name: &str, stage: config::Stage) -> Option<Stage> {
@@ -298,15 +318,20 @@ impl Checker<'_> {
         let target = match (sink.to, sink.mine) {
             (Some(to), None) => Target::Records(self.address(&["sinks", name, "to"], &to)?),
             (None, Some(mine)) => {
-                self.node(name).takes = Some(vec![Kind::Document]);
+                let documents = (!mine.langs.is_empty()).then_some(Kind::Document);
+                self.node(name).takes = Some(documents.into_iter().chain([Kind::Pair]).collect());
                 let keys = |key| ["sinks", name, "mine", key];
-                let directions = self.attempt(&keys("langs"), directions(&mine.langs));
+                let directions =
+                    self.attempt(&keys("langs"), directions(&mine.langs, mine.all_pairs));
+                let scope = Scope::new(mine.same_site, &mine.site_groups, mine.within_days);
+                let scope = self.attempt(&["sinks", name, "mine"], scope);
                 let model = grants::encoder_name(&mine.model, &self.spec);
                 let model = self.attempt(&keys("model"), model);
                 let feed =
                     self.attempt(&keys("feed"), mine.feed.map(|feed| feed.parse()).transpose());
                 Target::Mine {
                     directions: directions?,
+                    scope: scope?,
                     model: model?,
                     device: mine.device,
                     feed: feed?,
@@ -326,14 +351,19 @@ impl Checker<'_> {
     }
 }
 
-fn directions(langs: &[Lang]) -> Result<Vec<Direction>> {
+fn directions(langs: &[Lang], all_pairs: bool) -> Result<Vec<Direction>> {
     let mut others =
         langs.iter().copied().filter(|lang| Some(lang) != langs.first()).collect::<Vec<_>>();
     others.sort_unstable();
     others.dedup();
     anyhow::ensure!(
-        !others.is_empty(),
+        langs.is_empty() || !others.is_empty(),
         "mining needs two different languages at least, such as en and hi"
     );
-    Ok(others.into_iter().map(|tgt| Direction { src: langs[0], tgt }).collect())
+    let mut directions: Vec<_> =
+        others.iter().map(|&tgt| Direction { src: langs[0], tgt }).collect();
+    for (at, &src) in others.iter().enumerate().filter(|_| all_pairs) {
+        directions.extend(others[at + 1..].iter().map(|&tgt| Direction { src, tgt }));
+    }
+    Ok(directions)
 }

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::route::Route;
 use crate::kafka;
+use crate::source::BitextSettings;
 
 pub const DEFAULT_STORE: &str = "sangam-store";
 
@@ -41,6 +42,8 @@ pub struct Source {
     pub from: Option<List<String>>,
     /// The kinds of record that it holds. Default: crawl events, which are pages and documents.
     pub kinds: Option<List<Kind>>,
+    /// Instead of `kinds`: its files are TSV, CSV, Moses or TMX, and are read as pairs.
+    pub bitext: Option<BitextSettings>,
     /// librdkafka settings.
     #[serde(default)]
     pub kafka: kafka::Settings,
@@ -87,7 +90,7 @@ pub struct Sink {
     pub tap: Tap,
     /// A JSON Lines file, `-` or `kafka://HOST:PORT/TOPIC`.
     pub to: Option<String>,
-    /// Instead of `to`: mine the documents' sentences, and keep the pairs in the store.
+    /// Instead of `to`: mine documents and score pairs, and keep the results in the store.
     pub mine: Option<Mine>,
     /// librdkafka settings.
     #[serde(default)]
@@ -97,8 +100,20 @@ pub struct Sink {
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Mine {
-    /// The first is mined against each of the others.
+    /// The first is mined against each of the others. Without any, the sink takes pairs only.
+    #[serde(default)]
     pub langs: Vec<Lang>,
+    /// Mine each language against each other one.
+    #[serde(default)]
+    pub all_pairs: bool,
+    /// Seek a page's pairs on its own site only.
+    #[serde(default)]
+    pub same_site: bool,
+    /// The same, with each of these lists of sites counting as one.
+    #[serde(default)]
+    pub site_groups: Vec<Vec<String>>,
+    /// Seek a page's pairs on pages dated at most so many days from it.
+    pub within_days: Option<u32>,
     /// The encoder: a hub name or a folder.
     #[serde(default = "default_model")]
     pub model: String,

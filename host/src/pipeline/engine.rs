@@ -252,6 +252,7 @@ impl Engine {
             for reject in &rejects {
                 tally.count_reject(&reject.stage, &reject.reason, reject.lang);
                 if reject.kind.is_none() || reject.reason == super::graph::PLUGIN_FAILED {
+                    tally.faults += 1;
                     tally.first_fault.get_or_insert_with(|| describe(reject));
                 }
             }

@@ -3,6 +3,7 @@
 
 mod check;
 pub mod config;
+mod ends;
 mod engine;
 mod grants;
 mod graph;

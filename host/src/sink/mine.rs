@@ -1,16 +1,17 @@
-//! Embeds documents' sentences and mines them in the store.
+//! Embeds documents' sentences and mines them in the store, and scores pairs that are given.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::Result;
-use sangam_mining::{DEFAULT_MIN_SCORE, Direction, NewPage};
+use sangam_mining::{Batch, DEFAULT_MIN_SCORE, Direction, NewPage, NewPair};
 use sangam_models::encoder::Encoder;
-use sangam_sdk::{Lang, Record};
-use sangam_store::{EncoderId, Miner, PairFilter, Revision, Store};
+use sangam_sdk::{Document, Lang, Record};
+use sangam_store::{EncoderId, Job, Miner, PairFilter, Store};
 
+use super::weakness::Weakness;
 use super::{Commit, Committed, Note, Sink};
-use crate::kafka::{Message, TopicWriter};
 use crate::pipeline::Item;
 use crate::report::Report;
 
@@ -19,76 +20,59 @@ pub struct MineSink {
     store: Arc<Store>,
     miner: Miner,
     langs: Vec<Lang>,
-    directions: Vec<Direction>,
-    feed: Option<TopicWriter>,
+    /// Those that are mined, and those that this run has imported.
+    directions: Mutex<BTreeSet<Direction>>,
+    weakness: Weakness,
     report: Arc<Report>,
     next_count: Mutex<Instant>,
 }
 
 impl MineSink {
     pub fn new(
-        directions: Vec<Direction>,
+        job: Job,
         encoder: Arc<Encoder>,
         store: Arc<Store>,
-        feed: Option<TopicWriter>,
         report: Arc<Report>,
     ) -> Result<Self> {
-        let miner = Miner::new(store.clone(), encoder_id(&encoder), &directions)?;
+        let directions = BTreeSet::from_iter(job.directions.iter().copied());
         let langs: Vec<Lang> =
             directions.iter().flat_map(|direction| [direction.src, direction.tgt]).collect();
-        langs.iter().for_each(|lang| _ = report.tally().languages.entry(*lang).or_default());
-        let sink = Self {
-            encoder,
-            store,
-            miner,
-            langs,
-            directions,
-            feed,
-            report,
-            next_count: Mutex::new(Instant::now()),
-        };
-        // Delivers what a crashed run left undelivered, even if no input is left to read.
-        sink.add(Vec::new())?;
-        Ok(sink)
+        let miner = Miner::new(store.clone(), encoder_id(&encoder), job)?;
+        let weakness = Weakness::new(encoder.clone(), report.clone());
+        for lang in &langs {
+            report.tally().languages.entry(*lang).or_default();
+            weakness.meet(*lang);
+        }
+        let (directions, next_count) = (Mutex::new(directions), Mutex::new(Instant::now()));
+        Ok(Self { encoder, store, miner, langs, directions, weakness, report, next_count })
     }
 
-    fn add(&self, pages: Vec<NewPage>) -> Result<()> {
-        for lang in self.miner.add(pages, &mut |revision| self.announce(revision))? {
-            self.report.tally().languages.entry(lang).or_default().sentences += 1;
-        }
-        Ok(())
-    }
-
-    fn announce(&self, revision: &Revision) -> Result<()> {
-        let Some(feed) = &self.feed else { return Ok(()) };
-        let tombstones =
-            revision.withdrawn.iter().map(|id| Message { key: Some(id.to_string()), value: None });
-        let pairs = revision.pairs.iter().map(|found| Message {
-            key: Some(found.id.to_string()),
-            value: Some(Record::Pair(found.pair.clone()).to_json()),
-        });
-        let messages: Vec<_> = tombstones.chain(pairs).collect();
-        for (index, why) in feed.write(&messages)? {
-            log::warn!(
-                "pair {} is in the store only: {why}",
-                messages[index].key.as_deref().unwrap_or_default()
-            );
-        }
-        Ok(())
+    fn page(&self, document: &Document) -> Result<NewPage, String> {
+        let page = NewPage::new(document, &self.langs, self.miner.scope())?;
+        let languages = &mut self.report.tally().languages;
+        page.too_long.iter().for_each(|lang| languages.entry(*lang).or_default().too_long += 1);
+        let langs: BTreeSet<Lang> = page.sentences().map(|(space, ..)| space.lang).collect();
+        langs.iter().for_each(|lang| languages.entry(*lang).or_default().pages += 1);
+        Ok(page)
     }
 
     fn count_pairs(&self) -> Result<()> {
         let start = Instant::now();
-        let mut counts = std::collections::BTreeMap::<Lang, usize>::new();
-        for direction in &self.directions {
-            let filter = PairFilter {
-                langs: vec![direction.src, direction.tgt],
-                min_score: DEFAULT_MIN_SCORE,
+        let mut counts = BTreeMap::<Lang, (usize, usize)>::new();
+        for direction in self.directions.lock().expect("no panic").clone() {
+            let count = |min_score| {
+                self.store.count_pairs(&PairFilter {
+                    langs: vec![direction.src, direction.tgt],
+                    min_score,
+                    since: None,
+                })
             };
-            *counts.entry(direction.tgt).or_default() += self.store.count_pairs(&filter)?;
+            let (listed, all) = (count(DEFAULT_MIN_SCORE)?, count(0.0)?);
+            let sums = counts.entry(direction.tgt).or_default();
+            *sums = (sums.0 + listed, sums.1 + all.saturating_sub(listed));
         }
-        for (lang, count) in counts {
-            self.report.tally().languages.entry(lang).or_default().pairs = Some(count);
+        for (lang, counts) in counts {
+            self.report.tally().languages.entry(lang).or_default().pairs = Some(counts);
         }
         // Counting slows as the store grows, and may take a fiftieth of the time.
         *self.next_count.lock().expect("no panic") = Instant::now() + 50 * start.elapsed();
@@ -98,35 +82,36 @@ impl MineSink {
 
 impl Sink for MineSink {
     fn prepare(&self, items: Vec<Item>) -> Result<Commit<'_>> {
-        let (mut pages, mut refused) = (Vec::new(), Vec::new());
+        let (mut batch, mut refused) = (Batch::default(), Vec::new());
         for item in items {
-            let Record::Document(document) = &*item.record else {
-                unreachable!("`check` lets only documents in")
+            let taken = match &*item.record {
+                Record::Document(document) => {
+                    self.page(document).map(|page| batch.pages.push(page))
+                }
+                Record::Pair(pair) => {
+                    NewPair::new(pair.clone()).map(|pair| batch.bitext.push(pair))
+                }
+                other => Err(format!("wrong_kind: mining takes no {}", other.kind())),
             };
-            let page = NewPage::new(document, &self.langs);
-            let mut tally = self.report.tally();
-            page.too_long
-                .iter()
-                .for_each(|lang| tally.languages.entry(*lang).or_default().too_long += 1);
-            let mut langs: Vec<Lang> = page.sentences().map(|(_, lang, _)| lang).collect();
-            langs.sort_unstable();
-            langs.dedup();
-            langs.iter().for_each(|lang| tally.languages.entry(*lang).or_default().pages += 1);
-            match (&document.sentences, langs.is_empty()) {
-                (None, _) => refused.push((
-                    item,
-                    "not_split: mining needs the `split` plugin before it".to_owned(),
-                )),
-                (_, true) => refused.push((
-                    item,
-                    "no_sentences: none is in a mined language and short enough".to_owned(),
-                )),
-                _ => pages.push(page),
+            refused.extend(taken.err().map(|why| (item, why)));
+        }
+        for new in batch.bitext.iter().map(NewPair::direction).collect::<BTreeSet<_>>() {
+            let mut directions = self.directions.lock().expect("no panic");
+            if !directions.iter().any(|old| old.is_like(new)) {
+                directions.insert(new);
+                [new.src, new.tgt].into_iter().for_each(|lang| self.weakness.meet(lang));
             }
         }
-        self.miner.embed(&pages, |texts| self.encoder.embed(texts))?;
+        self.miner.embed(&batch, |texts| {
+            let vectors =
+                self.encoder.embed(&Vec::from_iter(texts.iter().map(|(_, text)| text)))?;
+            self.weakness.watch(texts, &vectors);
+            Ok(vectors)
+        })?;
         Ok(Box::new(move || {
-            self.add(pages)?;
+            for lang in self.miner.add(batch)? {
+                self.report.tally().languages.entry(lang).or_default().sentences += 1;
+            }
             if *self.next_count.lock().expect("no panic") <= Instant::now() {
                 self.count_pairs()?;
             }
@@ -135,8 +120,10 @@ impl Sink for MineSink {
     }
 
     fn load(&self, items: &[Item]) -> f32 {
-        let bytes = |item: &Item| {
-            if let Record::Document(document) = &*item.record { document.text.len() } else { 0 }
+        let bytes = |item: &Item| match &*item.record {
+            Record::Document(document) => document.text.len(),
+            Record::Pair(pair) => pair.src_text.len() + pair.tgt_text.len(),
+            _ => 0,
         };
         items.iter().map(bytes).sum::<usize>() as f32 / self.encoder.appetite() as f32
     }

@@ -1,10 +1,13 @@
 //! Where records end: a file, stdout, a topic, or the miner.
 
+mod feed;
 mod file;
 mod mine;
 mod topic;
+mod weakness;
 
 use anyhow::Result;
+pub use feed::TopicFeed;
 pub use file::{FileSink, StdoutSink};
 pub use mine::{MineSink, encoder_id};
 pub use topic::TopicSink;

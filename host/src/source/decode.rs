@@ -1,8 +1,10 @@
 //! From bytes to text, and from text to a record.
 
+use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use encoding_rs::{Encoding, UTF_8};
@@ -35,20 +37,32 @@ pub fn open_text(path: Option<&Path>) -> Result<BufReader<Box<dyn Read + Send>>>
     Ok(BufReader::with_capacity(BUFFER_BYTES, Box::new(std::io::Cursor::new(head).chain(text))))
 }
 
-/// Reads `json` as the one of `kinds` that its keys suggest.
-pub fn record(json: &[u8], kinds: &[Kind]) -> Result<Record, Unreadable> {
+/// `path` without the extension of its compression.
+pub fn uncompressed(path: &Path) -> PathBuf {
+    let is_packed = |end: &OsStr| end.eq_ignore_ascii_case("gz") || end.eq_ignore_ascii_case("zst");
+    if path.extension().is_some_and(is_packed) { path.with_extension("") } else { path.to_owned() }
+}
+
+/// The extension that tells a file's format, in lower case.
+pub fn extension(path: &Path) -> String {
+    uncompressed(path).extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+pub fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>, Unreadable> {
     // Several times quicker than the standard library outside ASCII.
-    let text = UTF_8.decode_without_bom_handling_and_without_replacement(json);
-    let text = text.ok_or_else(|| {
+    UTF_8.decode_without_bom_handling_and_without_replacement(bytes).ok_or_else(|| {
+        let at = Encoding::utf8_valid_up_to(bytes) + 1;
         Unreadable::new(
             "invalid_utf8",
-            format!(
-                "byte {} is not UTF-8; save the file as UTF-8",
-                Encoding::utf8_valid_up_to(json) + 1
-            ),
-            json,
+            format!("byte {at} is not UTF-8; save the file as UTF-8"),
+            bytes,
         )
-    })?;
+    })
+}
+
+/// Reads `json` as the one of `kinds` that its keys suggest.
+pub fn record(json: &[u8], kinds: &[Kind]) -> Result<Record, Unreadable> {
+    let text = utf8(json)?;
     // Files joined with `cat` have byte-order marks inside.
     // Scrapy's JSON export is an array with a record and a comma on each line.
     let text = text.trim_start_matches('\u{feff}').trim().trim_end_matches(',');

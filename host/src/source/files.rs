@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Batch, Place, Raw, Source, Unreadable, jsonl, open_text, warc};
+use super::{Address, Batch, Place, Raw, Source, Unreadable, extension, jsonl, open_text, warc};
 use crate::pipeline::{Feed, Ledger};
 
 const EXTENSIONS: [&str; 4] = ["jsonl", "ndjson", "warc", "wet"];
@@ -52,12 +52,7 @@ impl Files {
     }
 
     pub fn has(&self, file: &Path) -> bool {
-        file.canonicalize().is_ok_and(|file| {
-            self.paths
-                .iter()
-                .flatten()
-                .any(|path| path.canonicalize().is_ok_and(|path| path == file))
-        })
+        self.paths.iter().flatten().any(|path| is_same(path, file))
     }
 
     pub fn resuming(self, ledger: Arc<Ledger>, source: &str) -> Self {
@@ -170,7 +165,7 @@ impl Source for Files {
 }
 
 /// A decoder's error costs the rest of one file. The operating system's stops the run.
-fn damage(name: &str, error: anyhow::Error) -> Result<Raw> {
+pub(super) fn damage(name: &str, error: anyhow::Error) -> Result<Raw> {
     if error.downcast_ref::<io::Error>().is_none_or(|error| error.raw_os_error().is_some()) {
         return Err(error);
     }
@@ -178,30 +173,31 @@ fn damage(name: &str, error: anyhow::Error) -> Result<Raw> {
     Ok(Raw::Unreadable(Unreadable::new("damaged_file", error, b"")))
 }
 
-fn list(dir: &Path) -> Result<Vec<PathBuf>> {
+pub fn is_same(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}
+
+/// The file at `path`, or all in the folder that are not hidden, by name.
+pub fn walk(path: &Path) -> Result<Vec<PathBuf>> {
+    ensure!(path.exists(), "there is no file or folder {}", path.display());
     let visible = |entry: &walkdir::DirEntry| {
         entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
     };
+    let walk = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name();
     let mut paths = Vec::new();
-    for entry in walkdir::WalkDir::new(dir)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(visible)
-    {
+    for entry in walk.into_iter().filter_entry(visible) {
         let entry = entry?;
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        let extension = name
-            .trim_end_matches(".gz")
-            .trim_end_matches(".zst")
-            .rsplit_once('.')
-            .map(|(_, extension)| extension);
-        if entry.file_type().is_file()
-            && extension.is_some_and(|extension| EXTENSIONS.contains(&extension))
-        {
+        // A pipe counts where it is named.
+        if entry.file_type().is_file() || (entry.depth() == 0 && !entry.file_type().is_dir()) {
             paths.push(entry.into_path());
         }
     }
+    Ok(paths)
+}
+
+fn list(dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = walk(dir)?;
+    paths.retain(|path| EXTENSIONS.contains(&extension(path).as_str()));
     ensure!(
         !paths.is_empty(),
         "{} holds no .{} files, plain or compressed",

@@ -1,6 +1,7 @@
 //! Where records come from. A source hands batches of [`Raw`] input to the engine, each with a
 //! [`Receipt`] that is redeemed once all that derives from the batch is durable.
 
+mod bitext;
 mod decode;
 mod files;
 mod http;
@@ -13,8 +14,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-pub use decode::{open_text, record};
-pub use files::Files;
+pub use bitext::{Bitext, BitextFormat, BitextSettings, Rows};
+pub use decode::{extension, open_text, record};
+pub use files::{Files, walk};
 pub use retry::Retry;
 
 use crate::kafka::Topic;

@@ -22,12 +22,13 @@ impl Store {
         self.backend.upsert(
             KEYS,
             firsts.iter().map(|(id, value)| wrap(*id, "key", value)).collect::<Result<_>>()?,
-            Mode::New,
+            &Mode::New,
         )?;
         let points = self.backend.get(KEYS, &Vec::from_iter(firsts.into_keys()), false)?;
-        let points: HashMap<Id, _> = points.iter().map(|point| (point.id, point)).collect();
+        let values = points.into_iter().map(|point| Ok((point.id, unwrap(point)?)));
+        let values: HashMap<Id, String> = values.collect::<Result<_>>()?;
         ids.iter()
-            .map(|id| unwrap(points.get(id).context("a key vanished from the store")?))
+            .map(|id| values.get(id).cloned().context("a key vanished from the store"))
             .collect()
     }
 }

@@ -67,7 +67,7 @@ impl Lease<'_> {
         let mut allowed = vec![Condition::OneOf("owner".into(), vec![self.owner.clone()])];
         allowed.extend(take_over.then(|| Condition::Below("expires".into(), now.as_secs_f64())));
         let point = open_point(id, Vec::new(), &json!({"owner": self.owner, "expires": expires}))?;
-        self.backend.upsert(META, vec![point], Mode::NewOr(Filter(vec![allowed])))?;
+        self.backend.upsert(META, vec![point], &Mode::NewOr(Filter(vec![allowed])))?;
         Ok(self
             .backend
             .get(META, &[id], false)?

@@ -4,8 +4,11 @@
 //! | --- | --- |
 //! | `meta` | The manifest, how far each input was read, the miner's lease |
 //! | `vectors_{lang}` | Each sentence's vector, written once: a changed payload would drop it from the index |
-//! | `state` | Sentences, pages and links, as the miner keeps them |
+//! | `pages_{lang}`, `bitext_{lang}` | The same for whole pages, and for the sides of imported pairs |
+//! | `records` | Sentences, pages and links, as the miner keeps them |
 //! | `pairs` | Each pair as its payload, with a vector to search by |
+//! | `documents` | Each pair of documents as its payload |
+//! | `withdrawn` | When each pair was last withdrawn, for a feed that missed it |
 //! | `rejects` | Records that were set aside |
 //! | `keys` | Plugins' shared keys |
 
@@ -25,15 +28,15 @@ use backend::relay::{self, Holder};
 use backend::server::Server;
 use backend::{Filter, Mode, Point, Read, Schema, Write};
 pub use location::Location;
-pub use miner::{EncoderId, Miner, Revision};
+pub use miner::{EncoderId, Feed, Job, Miner};
 pub use pairs::PairFilter;
 pub use rejects::Reject;
-use sangam_mining::{Direction, Id};
+use sangam_mining::{Id, Rules};
 use sangam_sdk::Meta;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 const META: &str = "meta";
 
 /// A store open for reading. Any number of processes can have one, while another writes.
@@ -55,8 +58,18 @@ pub struct Manifest {
     /// Tells this store from any other, and from an earlier one in the same place.
     pub id: Id,
     pub encoder: Option<EncoderId>,
-    /// Every language pair that was ever asked for.
-    pub directions: Vec<Direction>,
+    #[serde(flatten)]
+    pub rules: Rules,
+    /// Some of it is still in the format before.
+    #[serde(default)]
+    upgrading: bool,
+}
+
+impl Manifest {
+    /// False until a [`Miner`] has upgraded the store. Its pairs can be read meanwhile.
+    pub fn is_current(&self) -> bool {
+        self.format == FORMAT_VERSION && !self.upgrading
+    }
 }
 
 impl Reader {
@@ -81,8 +94,8 @@ impl Reader {
             .note("manifest")?
             .with_context(|| format!("there is no store at {} yet", self.location))?;
         ensure!(
-            manifest["format"] == FORMAT_VERSION,
-            "the store at {} has format {}, and this Sangam reads format {FORMAT_VERSION}; use a newer Sangam",
+            manifest["format"].as_u64().is_some_and(|format| format <= FORMAT_VERSION.into()),
+            "the store at {} has format {}, and this Sangam reads up to format {FORMAT_VERSION}; use a newer Sangam",
             self.location,
             manifest["format"]
         );
@@ -91,7 +104,7 @@ impl Reader {
 
     /// A value that [`Store::save_notes`] kept under `name`.
     pub fn note<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        self.backend.get(META, &[note_id(name)], false)?.first().map(unwrap).transpose()
+        self.backend.get(META, &[note_id(name)], false)?.pop().map(unwrap).transpose()
     }
 
     /// Calls `each` with every payload that matches, until it returns false.
@@ -100,20 +113,29 @@ impl Reader {
         collection: &str,
         filter: &Filter,
         page: usize,
-        mut each: impl FnMut(Id, T) -> Result<bool>,
+        mut each: impl FnMut(T) -> Result<bool>,
+    ) -> Result<()> {
+        self.scan_pages(collection, filter, page, |page| {
+            page.into_iter().try_fold(true, |wanted, (_, item)| Ok(wanted && each(item)?))
+        })
+    }
+
+    /// The same, up to `page` at a time and with their ids.
+    fn scan_pages<T: DeserializeOwned>(
+        &self,
+        collection: &str,
+        filter: &Filter,
+        page: usize,
+        mut each: impl FnMut(Vec<(Id, T)>) -> Result<bool>,
     ) -> Result<()> {
         let mut from = None;
         loop {
             let (points, next) = self.backend.scroll(collection, filter, from, page)?;
-            for point in points {
-                if !each(point.id, serde_json::from_value(point.payload.into())?)? {
-                    return Ok(());
-                }
-            }
-            from = next;
-            if from.is_none() {
+            let read = |point: Point| Ok((point.id, serde_json::from_value(point.payload.into())?));
+            if !each(points.into_iter().map(read).collect::<Result<_>>()?)? || next.is_none() {
                 return Ok(());
             }
+            from = next;
         }
     }
 }
@@ -133,20 +155,29 @@ impl Store {
         };
         backend.create(META, &Schema::default())?;
         let id = Id::of([format!("store {:?} {}", SystemTime::now(), std::process::id())]);
-        let manifest =
-            Manifest { format: FORMAT_VERSION, id, encoder: None, directions: Vec::new() };
-        backend.upsert(META, vec![wrap(note_id("manifest"), "note", &manifest)?], Mode::New)?;
+        let manifest = Manifest {
+            format: FORMAT_VERSION,
+            id,
+            encoder: None,
+            rules: Rules::default(),
+            upgrading: false,
+        };
+        backend.upsert(META, vec![wrap(note_id("manifest"), "note", &manifest)?], &Mode::New)?;
         backend.flush()?;
         let reader = Reader { backend: backend.clone(), location: location.clone() };
         reader.manifest()?;
         Ok(Self { reader, backend, _holder: holder })
     }
 
+    fn save_manifest(&self, manifest: &Manifest) -> Result<()> {
+        self.save_notes(&[("manifest".to_owned(), manifest)])
+    }
+
     /// Makes all earlier writes durable, and then the notes, as one.
     pub fn save_notes<T: Serialize>(&self, notes: &[(String, T)]) -> Result<()> {
         self.backend.flush()?;
         let points = notes.iter().map(|(name, value)| wrap(note_id(name), "note", value));
-        self.backend.upsert(META, points.collect::<Result<_>>()?, Mode::Always)?;
+        self.backend.upsert(META, points.collect::<Result<_>>()?, &Mode::Always)?;
         self.backend.flush()
     }
 }
@@ -178,19 +209,27 @@ fn note_id(name: &str) -> Id {
     Id::of(["note", name])
 }
 
-/// A point whose payload holds `value` as JSON text, which Qdrant stores without taking it apart.
-fn wrap(id: Id, kind: &str, value: &impl Serialize) -> Result<Point> {
-    let payload = Meta::from_iter([
-        ("type".into(), kind.into()),
-        ("json".into(), serde_json::to_string(value)?.into()),
-    ]);
-    Ok(Point { id, vector: Vec::new(), payload })
+/// A point whose payload holds JSON as text, which Qdrant stores without taking it apart.
+fn record(id: Id, kind: &str, json: String) -> Point {
+    let payload = Meta::from_iter([("type".into(), kind.into()), ("json".into(), json.into())]);
+    Point { id, vector: Vec::new(), payload }
 }
 
-fn unwrap<T: DeserializeOwned>(point: &Point) -> Result<T> {
-    let json = point.payload.get("json").and_then(|json| json.as_str()).unwrap_or_default();
-    serde_json::from_str(json)
-        .with_context(|| format!("the store is damaged: point {} can't be read", point.id))
+fn json_of(mut point: Point) -> String {
+    match point.payload.swap_remove("json") {
+        Some(serde_json::Value::String(json)) => json,
+        _ => String::new(),
+    }
+}
+
+fn wrap(id: Id, kind: &str, value: &impl Serialize) -> Result<Point> {
+    Ok(record(id, kind, serde_json::to_string(value)?))
+}
+
+fn unwrap<T: DeserializeOwned>(point: Point) -> Result<T> {
+    let id = point.id;
+    serde_json::from_str(&json_of(point))
+        .with_context(|| format!("the store is damaged: point {id} can't be read"))
 }
 
 /// A point whose payload is `value`'s own fields, for other clients to read and filter.

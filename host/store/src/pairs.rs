@@ -1,25 +1,43 @@
-//! Reading pairs.
+//! Reading pairs of sentences and of documents.
+
+use std::collections::HashMap;
 
 use anyhow::Result;
+use jiff::Timestamp;
+use sangam_mining::{DocumentPair, Id, given_id};
 use sangam_sdk::{Lang, Pair};
 
 use crate::Reader;
-use crate::backend::{Condition, Filter, Schema};
+use crate::backend::{Condition, Filter, Index, Schema, Write};
 
 pub const PAIRS: &str = "pairs";
+pub const DOCUMENTS: &str = "documents";
+pub const WITHDRAWN: &str = "withdrawn";
+/// The note with the time of the last revision that is wholly written.
+pub const SETTLED: &str = "settled";
 
+pub const INDEXES: &[(&str, Index)] = &[
+    ("src_lang", Index::Keyword),
+    ("tgt_lang", Index::Keyword),
+    ("score", Index::Number),
+    ("found_at", Index::Time),
+    ("trusted", Index::Flag),
+];
+
+#[derive(Clone, Default)]
 pub struct PairFilter {
     /// One language: pairs that have it. Several: pairs between them. None: all.
     pub langs: Vec<Lang>,
+    /// A trusted pair passes whatever its score.
     pub min_score: f64,
+    /// Only those found after this time.
+    pub since: Option<Timestamp>,
 }
 
-pub fn schema(dimensions: usize) -> Schema {
-    Schema {
-        dimensions: Some(dimensions),
-        keywords: &["src_lang", "tgt_lang"],
-        numbers: &["score"],
-    }
+pub fn create(backend: &dyn Write, dimensions: usize) -> Result<()> {
+    backend.create(PAIRS, &Schema { dimensions: Some(dimensions), indexes: INDEXES })?;
+    backend.create(DOCUMENTS, &Schema { dimensions: None, indexes: INDEXES })?;
+    backend.create(WITHDRAWN, &Schema { dimensions: None, indexes: &[("at", Index::Time)] })
 }
 
 impl Reader {
@@ -29,7 +47,23 @@ impl Reader {
         filter: &PairFilter,
         mut each: impl FnMut(Pair) -> Result<bool>,
     ) -> Result<()> {
-        self.scan(PAIRS, &filter.into(), 2000, |_, pair| each(pair))
+        self.scan_pages(PAIRS, &filter.into(), 2000, |page| {
+            for pair in self.once_each(page, filter)? {
+                if !each(pair)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })
+    }
+
+    /// The same for pairs of documents.
+    pub fn documents(
+        &self,
+        filter: &PairFilter,
+        each: impl FnMut(DocumentPair) -> Result<bool>,
+    ) -> Result<()> {
+        self.scan(DOCUMENTS, &filter.into(), 50, each)
     }
 
     /// The pairs nearest in meaning to `vector`, nearest first.
@@ -41,20 +75,38 @@ impl Reader {
     ) -> Result<Vec<Pair>> {
         let hits = self.backend.search(PAIRS, &[vector], &filter.into(), limit)?.concat();
         let ids: Vec<_> = hits.iter().map(|(id, _)| *id).collect();
-        let mut points: std::collections::HashMap<_, _> = self
-            .backend
-            .get(PAIRS, &ids, false)?
-            .into_iter()
-            .map(|point| (point.id, point.payload))
-            .collect();
-        ids.iter()
-            .filter_map(|id| points.remove(id))
-            .map(|payload| Ok(serde_json::from_value(payload.into())?))
-            .collect()
+        let mut pairs = self.pairs_by_id(&ids)?;
+        self.once_each(ids.iter().filter_map(|id| pairs.remove_entry(id)).collect(), filter)
     }
 
     pub fn count_pairs(&self, filter: &PairFilter) -> Result<usize> {
         self.backend.count(PAIRS, &filter.into())
+    }
+
+    /// Every pair that is yet to be written will have been found after this time.
+    pub fn settled(&self) -> Result<Timestamp> {
+        Ok(self.note(SETTLED)?.unwrap_or_default())
+    }
+
+    /// Leaves out each mined pair that was also imported, and is listed as that.
+    fn once_each(&self, pairs: Vec<(Id, Pair)>, filter: &PairFilter) -> Result<Vec<Pair>> {
+        if self.manifest()?.rules.imports.is_empty() {
+            return Ok(pairs.into_iter().map(|(_, pair)| pair).collect());
+        }
+        let twins: Vec<Option<Id>> =
+            pairs.iter().map(|(id, pair)| Some(given_id(pair)).filter(|twin| twin != id)).collect();
+        let given = self.pairs_by_id(&Vec::from_iter(twins.iter().flatten().copied()))?;
+        let is_listed = |twin: &Id| {
+            given.get(twin).is_some_and(|pair| pair.trusted || pair.score >= Some(filter.min_score))
+        };
+        let kept =
+            pairs.into_iter().zip(twins).filter(|(_, twin)| !twin.as_ref().is_some_and(is_listed));
+        Ok(kept.map(|((_, pair), _)| pair).collect())
+    }
+
+    fn pairs_by_id(&self, ids: &[Id]) -> Result<HashMap<Id, Pair>> {
+        let points = self.backend.get(PAIRS, ids, false)?.into_iter();
+        points.map(|point| Ok((point.id, serde_json::from_value(point.payload.into())?))).collect()
     }
 }
 
@@ -68,7 +120,9 @@ impl From<&PairFilter> for Filter {
             1 => vec![vec![src, tgt]],
             _ => vec![vec![src], vec![tgt]],
         };
-        all.push(vec![Condition::AtLeast("score".into(), filter.min_score)]);
+        let good = Condition::AtLeast("score".into(), filter.min_score);
+        all.push(vec![good, Condition::Is("trusted".into())]);
+        all.extend(filter.since.map(|since| vec![Condition::After("found_at".into(), since)]));
         Self(all)
     }
 }

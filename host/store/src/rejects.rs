@@ -5,7 +5,7 @@ use sangam_mining::Id;
 use sangam_sdk::{Kind, Lang};
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Condition, Filter, Mode, Schema};
+use crate::backend::{Condition, Filter, Index, Mode, Schema};
 use crate::{Reader, Store, open_point};
 
 const REJECTS: &str = "rejects";
@@ -43,14 +43,14 @@ impl Reader {
         &self,
         stage: Option<&str>,
         reason: Option<&str>,
-        mut each: impl FnMut(Reject) -> Result<bool>,
+        each: impl FnMut(Reject) -> Result<bool>,
     ) -> Result<()> {
         let only = |(key, value): (&str, Option<&str>)| {
             Some(vec![Condition::OneOf(key.into(), vec![value?.into()])])
         };
         let filter =
             Filter([("stage", stage), ("reason", reason)].into_iter().filter_map(only).collect());
-        self.scan(REJECTS, &filter, 200, |_, reject| each(reject))
+        self.scan(REJECTS, &filter, 200, each)
     }
 }
 
@@ -59,10 +59,10 @@ impl Store {
         if rejects.is_empty() {
             return Ok(());
         }
-        self.backend
-            .create(REJECTS, &Schema { keywords: &["stage", "reason"], ..Schema::default() })?;
+        let indexes = &[("stage", Index::Keyword), ("reason", Index::Keyword)];
+        self.backend.create(REJECTS, &Schema { dimensions: None, indexes })?;
         let points = rejects.iter().map(|reject| open_point(reject.id(), Vec::new(), reject));
-        self.backend.upsert(REJECTS, points.collect::<Result<_>>()?, Mode::Always)
+        self.backend.upsert(REJECTS, points.collect::<Result<_>>()?, &Mode::Always)
     }
 
     /// Removes those of `ids` that were set aside before the time `before`.

@@ -5,8 +5,7 @@ use scraper::node::Element;
 use scraper::{Html, Node};
 
 /// The page's text, one segment a line.
-pub fn of(html: &str) -> String {
-    let page = Html::parse_document(html);
+pub fn of(page: &Html) -> String {
     let mut writer = Writer::default();
     let mut skipping = None;
     // The walk is flat, so no nesting is deep enough to overflow the stack.
@@ -122,7 +121,10 @@ fn is_block(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     fn check(html: &str, expected: &[&str]) {
-        assert_eq!(super::of(html).lines().collect::<Vec<_>>(), expected);
+        assert_eq!(
+            super::of(&scraper::Html::parse_document(html)).lines().collect::<Vec<_>>(),
+            expected
+        );
     }
 
     #[test]

@@ -5,6 +5,7 @@
 
 mod batch;
 mod checkpoint;
+mod coverage;
 mod graph;
 mod kernels;
 mod onnx;

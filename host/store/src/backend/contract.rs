@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::relay::{Holder, Reader};
 use super::server::Server;
-use super::{Condition, Filter, Mode, Point, Read, Schema, Write};
+use super::{Condition, Filter, Index, Mode, Point, Read, Schema, Write};
 
 #[test]
 fn embedded() {
@@ -53,28 +53,45 @@ fn things() -> Vec<Point> {
             &[1.0, 0.0],
             json!({"lang": "hin", "score": 0.9, "meta": {"tags": ["नदी", 1, null]}}),
         ),
-        point(2, &[0.5, 0.5], json!({"lang": "tam", "score": 0.5})),
-        point(3, &[0.0, 1.0], json!({"lang": "hin", "score": 0.2})),
+        point(
+            2,
+            &[0.5, 0.5],
+            json!({"lang": "tam", "score": 0.5, "at": "2026-06-01T08:00:00.000002Z", "sure": true}),
+        ),
+        point(
+            3,
+            &[0.0, 1.0],
+            json!({"lang": "hin", "score": 0.2, "at": "2026-06-01T08:00:00.000001Z"}),
+        ),
     ]
 }
 
 fn writes(backend: &dyn Write) {
-    let schema = Schema { dimensions: Some(2), keywords: &["lang"], numbers: &["score"] };
+    let schema = Schema {
+        dimensions: Some(2),
+        indexes: &[("lang", Index::Keyword), ("score", Index::Number)],
+    };
     backend.create("things", &schema).unwrap();
     backend
         .upsert(
             "things",
             vec![point(1, &[0.0, 1.0], json!({"old": true})), point(4, &[1.0, 0.0], json!({}))],
-            Mode::Always,
+            &Mode::Always,
         )
         .unwrap();
-    backend.upsert("things", things(), Mode::Always).unwrap();
+    backend.upsert("things", things(), &Mode::Always).unwrap();
     backend.delete("things", &[Id(4), Id(5)]).unwrap();
     backend.create("things", &schema).unwrap();
 
+    backend.index("things", &[("at", Index::Time), ("sure", Index::Flag)]).unwrap();
+    backend.create("absent", &schema).unwrap();
+    backend.upsert("absent", things(), &Mode::Always).unwrap();
+    backend.remove("absent").unwrap();
+    backend.remove("absent").unwrap();
+
     backend.create("plain", &Schema::default()).unwrap();
-    let write = |value: u32, mode| {
-        backend.upsert("plain", vec![point(1, &[], json!({"value": value}))], mode).unwrap();
+    let write = |value: u32, mode: Mode| {
+        backend.upsert("plain", vec![point(1, &[], json!({"value": value}))], &mode).unwrap();
         backend.get("plain", &[Id(1)], false).unwrap()[0].payload["value"].clone()
     };
     let below = |bound| Mode::NewOr(Filter(vec![vec![Condition::Below("value".into(), bound)]]));
@@ -99,6 +116,13 @@ fn reads(backend: &dyn Read) {
     );
     let both = Filter(vec![vec![hindi], vec![good]]);
     assert_eq!(backend.search("things", &[&[0.0, 1.0]], &both, 9).unwrap(), [[(Id(1), 0.0)]]);
+
+    let after = Condition::After("at".into(), "2026-06-01T08:00:00.000001Z".parse().unwrap());
+    for condition in [after, Condition::Is("sure".into())] {
+        let (points, _) =
+            backend.scroll("things", &Filter(vec![vec![condition]]), None, 9).unwrap();
+        assert_eq!(points.iter().map(|point| point.id).collect::<Vec<_>>(), [Id(2)]);
+    }
 
     let (first, next) = backend.scroll("things", &all, None, 2).unwrap();
     let (rest, end) = backend.scroll("things", &all, next, 2).unwrap();

@@ -14,7 +14,8 @@ use sangam_mining::Id;
 use serde_json::{from_value, json};
 
 use super::{
-    Condition, Filter, INDEXING_THRESHOLD_KB, MAX_SEGMENT_KB, Mode, Point, Read, Schema, Write,
+    Condition, Filter, INDEXING_THRESHOLD_KB, Index, MAX_SEGMENT_KB, Mode, Point, Read, Schema,
+    Write,
 };
 
 pub const LOCK_FILE: &str = "sangam.lock";
@@ -114,13 +115,17 @@ impl Embedded {
             }));
         }
     }
+
+    fn finish_optimizing(&self) {
+        if let Some(optimizer) = self.optimizer.lock().expect("no panic").take() {
+            _ = optimizer.join();
+        }
+    }
 }
 
 impl Drop for Embedded {
     fn drop(&mut self) {
-        if let Some(optimizer) = self.optimizer.get_mut().expect("no panic").take() {
-            _ = optimizer.join();
-        }
+        self.finish_optimizing();
     }
 }
 
@@ -143,19 +148,25 @@ fn new_shard(path: &Path, schema: &Schema) -> Result<EdgeShard> {
     }
     fs::create_dir_all(path)?;
     let shard = EdgeShard::load(path, Some(config.build()))?;
-    for (keys, kind) in [
-        (schema.keywords, edge::PayloadSchemaType::Keyword),
-        (schema.numbers, edge::PayloadSchemaType::Float),
-    ] {
-        for key in keys {
-            let field_name = key.parse().map_err(|_| anyhow!("{key} is no payload key"))?;
-            let index = edge::CreateIndex { field_name, field_schema: Some(kind.into()) };
-            shard.update(UpdateOperation::FieldIndexOperation(
-                edge::FieldIndexOperations::CreateIndex(index),
-            ))?;
-        }
-    }
+    add_indexes(&shard, schema.indexes)?;
     Ok(shard)
+}
+
+fn add_indexes(shard: &EdgeShard, indexes: &[(&str, Index)]) -> Result<()> {
+    for (key, index) in indexes {
+        let kind = match index {
+            Index::Keyword => edge::PayloadSchemaType::Keyword,
+            Index::Number => edge::PayloadSchemaType::Float,
+            Index::Time => edge::PayloadSchemaType::Datetime,
+            Index::Flag => edge::PayloadSchemaType::Bool,
+        };
+        let field_name = key.parse().map_err(|_| anyhow!("{key} is no payload key"))?;
+        let index = edge::CreateIndex { field_name, field_schema: Some(kind.into()) };
+        shard.update(UpdateOperation::FieldIndexOperation(
+            edge::FieldIndexOperations::CreateIndex(index),
+        ))?;
+    }
+    Ok(())
 }
 
 impl Read for Embedded {
@@ -234,7 +245,25 @@ impl Write for Embedded {
         self.shard(collection, Some(schema)).map(drop)
     }
 
-    fn upsert(&self, collection: &str, points: Vec<Point>, mode: Mode) -> Result<()> {
+    fn index(&self, collection: &str, indexes: &[(&str, Index)]) -> Result<()> {
+        self.read(collection, |shard| add_indexes(shard, indexes))
+    }
+
+    fn remove(&self, collection: &str) -> Result<()> {
+        self.finish_optimizing();
+        self.shards.lock().expect("no panic").remove(collection);
+        // Moved aside first, so that a crash leaves the collection whole or gone.
+        let (path, aside) =
+            (self.dir.join("collections").join(collection), self.dir.join("removed"));
+        _ = fs::remove_dir_all(&aside);
+        if path.exists() {
+            fs::rename(path, &aside)?;
+            fs::remove_dir_all(aside)?;
+        }
+        Ok(())
+    }
+
+    fn upsert(&self, collection: &str, points: Vec<Point>, mode: &Mode) -> Result<()> {
         if points.is_empty() {
             return Ok(());
         }
@@ -253,7 +282,7 @@ impl Write for Embedded {
                 return self.update(collection, PointOperations::UpsertPoints(points_op));
             }
             Mode::New => (edge::Filter::default(), Some(edge::UpdateMode::InsertOnly)),
-            Mode::NewOr(filter) => (edge_filter(&filter)?.unwrap_or_default(), None),
+            Mode::NewOr(filter) => (edge_filter(filter)?.unwrap_or_default(), None),
         };
         let operation = edge::ConditionalInsertOperation { points_op, condition, update_mode };
         self.update(collection, PointOperations::UpsertPointsConditional(operation))
@@ -289,6 +318,8 @@ fn edge_filter(filter: &Filter) -> Result<Option<edge::Filter>> {
         Condition::OneOf(key, values) => json!({"key": key, "match": {"any": values}}),
         Condition::AtLeast(key, bound) => json!({"key": key, "range": {"gte": bound}}),
         Condition::Below(key, bound) => json!({"key": key, "range": {"lt": bound}}),
+        Condition::After(key, time) => json!({"key": key, "range": {"gt": time}}),
+        Condition::Is(key) => json!({"key": key, "match": {"value": true}}),
     };
     let must: Vec<_> = filter
         .0

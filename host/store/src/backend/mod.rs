@@ -32,14 +32,23 @@ pub enum Condition {
     OneOf(String, Vec<String>),
     AtLeast(String, f64),
     Below(String, f64),
+    After(String, jiff::Timestamp),
+    Is(String),
 }
 
 #[derive(Default)]
 pub struct Schema {
     pub dimensions: Option<usize>,
     /// Payload keys to index.
-    pub keywords: &'static [&'static str],
-    pub numbers: &'static [&'static str],
+    pub indexes: &'static [(&'static str, Index)],
+}
+
+#[derive(Clone, Copy)]
+pub enum Index {
+    Keyword,
+    Number,
+    Time,
+    Flag,
 }
 
 /// Which points an upsert may write.
@@ -74,9 +83,12 @@ pub trait Read: Send + Sync {
 
 /// A write is visible when it returns, and durable after the next [`Write::flush`].
 pub trait Write: Read {
+    /// Leaves a collection that exists as it is.
     fn create(&self, collection: &str, schema: &Schema) -> Result<()>;
+    fn index(&self, collection: &str, indexes: &[(&str, Index)]) -> Result<()>;
+    fn remove(&self, collection: &str) -> Result<()>;
     /// One call is one entry of Qdrant's log, so after a crash all of it stands or none.
-    fn upsert(&self, collection: &str, points: Vec<Point>, mode: Mode) -> Result<()>;
+    fn upsert(&self, collection: &str, points: Vec<Point>, mode: &Mode) -> Result<()>;
     fn delete(&self, collection: &str, ids: &[Id]) -> Result<()>;
     fn flush(&self) -> Result<()>;
     /// Whether other processes may write too.

@@ -9,7 +9,8 @@ use sangam_mining::Id;
 use tokio::runtime::Runtime;
 
 use super::{
-    Condition, Filter, INDEXING_THRESHOLD_KB, MAX_SEGMENT_KB, Mode, Point, Read, Schema, Write,
+    Condition, Filter, INDEXING_THRESHOLD_KB, Index, MAX_SEGMENT_KB, Mode, Point, Read, Schema,
+    Write,
 };
 
 // gRPC status codes.
@@ -219,23 +220,34 @@ impl Write for Server {
         self.call(collection, Some(ALREADY_EXISTS), async |name| {
             self.client.create_collection(request(name)).await
         })?;
-        for (keys, kind) in [
-            (schema.keywords, qdrant::FieldType::Keyword),
-            (schema.numbers, qdrant::FieldType::Float),
-        ] {
-            for key in keys {
-                let request = |name| {
-                    qdrant::CreateFieldIndexCollectionBuilder::new(name, *key, kind).wait(true)
-                };
-                self.write(collection, async |name| {
-                    self.client.create_field_index(request(name)).await
-                })?;
-            }
+        self.index(collection, schema.indexes)
+    }
+
+    fn index(&self, collection: &str, indexes: &[(&str, Index)]) -> Result<()> {
+        for (key, index) in indexes {
+            let kind = match index {
+                Index::Keyword => qdrant::FieldType::Keyword,
+                Index::Number => qdrant::FieldType::Float,
+                Index::Time => qdrant::FieldType::Datetime,
+                Index::Flag => qdrant::FieldType::Bool,
+            };
+            let request =
+                |name| qdrant::CreateFieldIndexCollectionBuilder::new(name, *key, kind).wait(true);
+            self.write(collection, async |name| {
+                self.client.create_field_index(request(name)).await
+            })?;
         }
         Ok(())
     }
 
-    fn upsert(&self, collection: &str, points: Vec<Point>, mode: Mode) -> Result<()> {
+    fn remove(&self, collection: &str) -> Result<()> {
+        self.call(collection, Some(NOT_FOUND), async |name| {
+            self.client.delete_collection(name).await
+        })
+        .map(drop)
+    }
+
+    fn upsert(&self, collection: &str, points: Vec<Point>, mode: &Mode) -> Result<()> {
         if points.is_empty() {
             return Ok(());
         }
@@ -250,7 +262,7 @@ impl Write for Server {
         let points: Vec<_> = points.into_iter().map(convert).collect();
         let request = |name| {
             let request = qdrant::UpsertPointsBuilder::new(name, points.clone()).wait(true);
-            match &mode {
+            match mode {
                 Mode::Always => request,
                 Mode::New => request.update_mode(qdrant::UpdateMode::InsertOnly),
                 Mode::NewOr(filter) => {
@@ -297,6 +309,14 @@ fn grpc_filter(filter: &Filter) -> Option<qdrant::Filter> {
         Condition::Below(key, bound) => {
             qdrant::Condition::range(key, qdrant::Range { lt: Some(*bound), ..Default::default() })
         }
+        Condition::After(key, time) => {
+            let gt = Some(std::time::SystemTime::from(*time).into());
+            qdrant::Condition::datetime_range(
+                key,
+                qdrant::DatetimeRange { gt, ..Default::default() },
+            )
+        }
+        Condition::Is(key) => qdrant::Condition::matches(key, true),
     };
     let must = filter.0.iter().map(|any| qdrant::Filter::should(any.iter().map(condition)).into());
     (!filter.0.is_empty()).then(|| qdrant::Filter::must(must))

@@ -1,4 +1,4 @@
-//! Aligns two pages in order, by dynamic programming over their sentences' vectors.
+//! The best path through two lists of vectors, by dynamic programming.
 
 use std::ops::Range;
 
