@@ -1,6 +1,6 @@
 //! Through a real broker.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader};
 
 use crate::support::*;
@@ -39,6 +39,28 @@ fn one_host_prepares_and_another_embeds() {
     for pair in second.ok("pairs --format jsonl --min-score 0").records() {
         assert_eq!(feed.iter().rfind(|sent| sent["id"] == pair["id"]), Some(&pair));
     }
+}
+
+#[test]
+fn a_feed_replays_to_the_stores_pairs_also_after_runs_without_it() {
+    let (broker, desk) = (Broker::start(), Desk::new());
+    let mine = |lang, text, feed: &str| {
+        desk.pipe(&event(text, lang, "2026-06-01", text), &format!("mine - --langs en,hi {feed}"))
+    };
+    let feed = format!("--feed kafka://{}/pairs", broker.address());
+    mine("en", NOTICE[0][3], "");
+    mine("hi", "डॉक्टर महीने में एक बार गाँव आते हैं।", &feed);
+    let guess = broker.messages("pairs");
+    assert_eq!(guess.len(), 1);
+    mine("hi", NOTICE[1][3], "");
+    mine("en", NOTICE[0][0], &feed);
+    mine("hi", NOTICE[1][0], &feed);
+
+    let mut last = BTreeMap::from_iter(broker.messages("pairs"));
+    assert_eq!(last.remove(&guess[0].0), Some(None), "the guess has a tombstone");
+    let stored = desk.ok("pairs --format jsonl --min-score 0").records();
+    assert_eq!(Vec::from_iter(last.into_values().flatten()), stored);
+    assert_eq!(stored.len(), 2);
 }
 
 fn numbers(lines: &str) -> BTreeSet<usize> {

@@ -1,6 +1,8 @@
 //! Tests of the real binary, with real models, real components and a real broker.
 
 mod embed;
+mod export;
+mod import;
 mod input;
 mod kafka;
 mod mine;
@@ -9,3 +11,4 @@ mod plugins;
 mod sandbox;
 mod support;
 mod text;
+mod upgrade;

@@ -130,6 +130,68 @@ fn crawled_text_has_no_power_over_the_terminal() {
 }
 
 #[test]
+fn documents_come_with_their_alignment() {
+    let desk = Desk::new().with("crawl.jsonl", CRAWL);
+    mine(&desk, LANGS);
+    let found = desk.ok("pairs --documents --format jsonl").records();
+    let mut urls = field(&found, "tgt_url");
+    urls.sort();
+    let twins = ["ferry.example/hi/monsoon", "library.example/ta/join", "wakulima.example/mahindi"];
+    assert_eq!(urls, twins.map(|url| format!("https://{url}")));
+
+    let ferry = &desk.ok("pairs --documents --langs hi,en --format jsonl").records()[0];
+    assert_eq!(ferry["found_by"], json!(["sentences", "embedding", "url"]));
+    let [src, tgt] = ["src", "tgt"].map(|side| {
+        let at = ferry["alignment"][5][side][0].as_u64().unwrap();
+        ferry[format!("{side}_sentences")][at as usize].as_str().unwrap()
+    });
+    assert_eq!((src, tgt), ("हर समय लाइफ़ जैकेट पहनें।", "Wear a life jacket at all times."));
+}
+
+#[test]
+fn hreflang_names_a_version_at_any_url() {
+    let page = |url: &str, head: &str, lines: [&str; 4]| {
+        format!("{}\n", json!({"url": url, "html": format!("{head}<p>{}", lines.join("<p>"))}))
+    };
+    let link = "<link rel=alternate hreflang=hi-IN href='../soochna'>";
+    let crawl = page("https://a.example/x/notice", link, NOTICE[0])
+        + &page("https://a.example/soochna", "", NOTICE[1]);
+    let desk = Desk::new().with("crawl.jsonl", crawl);
+    mine(&desk, "--langs en,hi");
+    assert_has(&desk.ok("pairs --documents --format jsonl").stdout, "\"url\"]");
+}
+
+#[test]
+fn a_scope_keeps_the_search_to_a_site_and_a_window() {
+    let crawl = [
+        event("https://www.paper.example/1", "en", "2026-06-01", &NOTICE[0].join("\n")),
+        event("https://hindi.paper.example/2", "hi", "2026-06-09", &NOTICE[1].join("\n")),
+        event("https://rival.example/3", "ta", "2026-06-02", &NOTICE[2].join("\n")),
+    ];
+    let desk = Desk::new().with("crawl.jsonl", crawl.concat());
+    for (store, scope, found) in [
+        ("site", "--same-site", 1),
+        ("days", "--within-days 2", 2),
+        ("both", "--site-group paper.example,rival.example --within-days 2", 2),
+    ] {
+        mine(&desk, &format!("--langs en,hi,ta --store {store} {scope}"));
+        assert_eq!(desk.pairs(&format!("--store {store}")), notice_pairs(0, found, 4), "{scope}");
+    }
+    let changed = desk.fails("mine crawl.jsonl --langs en,hi --store site --within-days 2");
+    assert_has(&changed, "the store seeks pairs within a site");
+}
+
+#[test]
+fn all_pairs_needs_no_english() {
+    let page = |lang, at: usize| event(lang, lang, "2026-06-01", &NOTICE[at].join("\n"));
+    let desk = Desk::new().with("crawl.jsonl", page("hi", 1) + &page("ta", 2));
+    let summary = mine(&desk, "--langs en,hi,ta,bzd,sat --all-pairs");
+    assert_eq!(desk.pairs("--langs hi,ta"), notice_pairs(1, 2, 4));
+    assert_has(&summary, "the encoder is weak in sat_Olck");
+    assert!(!summary.contains("weak in hin"));
+}
+
+#[test]
 fn mistakes_are_named() {
     let desk = Desk::new().with("crawl.jsonl", CRAWL);
     assert_has(&desk.fails("pairs"), "there is no store at sangam-store");

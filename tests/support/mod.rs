@@ -1,19 +1,21 @@
 //! Runs `sangam` in a scratch folder, and a broker beside it.
 
+mod broker;
+
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
-use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use broker::Broker;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
-pub const CRAWL: &str = include_str!("../examples/mine/crawl.jsonl");
+pub const CRAWL: &str = include_str!("../../examples/mine/crawl.jsonl");
 pub const LANGS: &str = "--langs en,hi,ta,sw";
 
 /// A working folder.
@@ -31,12 +33,6 @@ pub struct Output {
 pub struct Running {
     pub child: Child,
     log: PathBuf,
-}
-
-pub struct Broker {
-    port: u16,
-    dir: TempDir,
-    process: Option<Running>,
 }
 
 impl Desk {
@@ -170,48 +166,6 @@ impl Drop for Running {
     }
 }
 
-impl Broker {
-    pub fn start() -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut broker = Self { port, dir: tempfile::tempdir().unwrap(), process: None };
-        broker.resume();
-        broker
-    }
-
-    pub fn address(&self) -> String {
-        format!("127.0.0.1:{}", self.port)
-    }
-
-    pub fn kill(&mut self) {
-        self.process = None;
-    }
-
-    pub fn resume(&mut self) {
-        let (url, log) = (format!("tcp://{}", self.address()), self.dir.path().join("log"));
-        let mut tansu = Command::new(sangam_models::tools_dir().unwrap().join("broker/bin/tansu"));
-        // Its memory storage loses records.
-        tansu.args([
-            "broker",
-            "--storage-engine",
-            "sqlite://tansu.db",
-            "--listener-url",
-            &url,
-            "--advertised-listener-url",
-            &url,
-        ]);
-        let child = tansu
-            .current_dir(self.dir.path())
-            .stdout(File::create(&log).unwrap())
-            .stderr(Stdio::null())
-            .spawn();
-        self.process = Some(Running {
-            child: child.expect("`scripts/setup --broker` installs the broker"),
-            log,
-        });
-        eventually("the broker listens", || TcpStream::connect(self.address()).is_ok());
-    }
-}
-
 /// The deadline only keeps a broken test from hanging.
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(240);
@@ -232,6 +186,38 @@ pub fn records(lines: &str) -> Vec<Value> {
 
 pub fn field(records: &[Value], key: &str) -> Vec<String> {
     records.iter().map(|record| record[key].as_str().unwrap_or_default().to_owned()).collect()
+}
+
+/// A crawl event's line.
+pub fn event(url: &str, lang: &str, fetched_at: &str, text: &str) -> String {
+    format!("{}\n", json!({"url": url, "lang": lang, "fetched_at": fetched_at, "text": text}))
+}
+
+/// Four sentences each in English, Hindi and Tamil.
+pub const NOTICE: [[&str; 4]; 3] = [
+    [
+        "The market opens early on Sundays.",
+        "Boil the water before you drink it.",
+        "The school has 240 pupils and nine teachers.",
+        "The doctor comes to the village twice a month.",
+    ],
+    [
+        "रविवार को बाज़ार जल्दी खुलता है।",
+        "पानी पीने से पहले उसे उबाल लें।",
+        "स्कूल में २४० विद्यार्थी और नौ शिक्षक हैं।",
+        "डॉक्टर महीने में दो बार गाँव आते हैं।",
+    ],
+    [
+        "ஞாயிற்றுக்கிழமைகளில் சந்தை சீக்கிரம் திறக்கும்.",
+        "தண்ணீரைக் குடிப்பதற்கு முன் கொதிக்க வையுங்கள்.",
+        "பள்ளியில் 240 மாணவர்களும் ஒன்பது ஆசிரியர்களும் உள்ளனர்.",
+        "மருத்துவர் மாதம் இருமுறை கிராமத்திற்கு வருகிறார்.",
+    ],
+];
+
+/// The first `count` lines of [`NOTICE`] in two of its languages.
+pub fn notice_pairs(src: usize, tgt: usize, count: usize) -> BTreeSet<(String, String)> {
+    (0..count).map(|line| (NOTICE[src][line].into(), NOTICE[tgt][line].into())).collect()
 }
 
 /// JSON Lines of documents with these texts.
@@ -256,7 +242,7 @@ pub fn rust_project(name: &str) -> Desk {
     let target = Path::new(env!("CARGO_BIN_EXE_sangam")).with_file_name("plugins");
     let desk = Desk::new().env("CARGO_TARGET_DIR", target.to_str().unwrap());
     desk.ok(&format!("plugin new {name}"));
-    desk.with(&format!("{name}/Cargo.lock"), include_str!("../Cargo.lock"))
+    desk.with(&format!("{name}/Cargo.lock"), include_str!("../../Cargo.lock"))
 }
 
 pub fn build_plugin(name: &str, source: &str) -> Vec<u8> {
@@ -266,4 +252,4 @@ pub fn build_plugin(name: &str, source: &str) -> Vec<u8> {
 }
 
 pub static UNRULY: LazyLock<Vec<u8>> =
-    LazyLock::new(|| build_plugin("unruly", include_str!("plugins/unruly.rs")));
+    LazyLock::new(|| build_plugin("unruly", include_str!("../plugins/unruly.rs")));
