@@ -119,3 +119,22 @@ fn a_warc_that_is_cut_short_gives_what_it_has_and_the_rest_later() {
         ("https://a.example/", "2026-06-01T08:00:00Z")
     );
 }
+
+#[test]
+fn what_is_past_a_limit_of_mining_is_refused_alone() {
+    let meta = |depth| format!("{}1{}", "{\"a\":".repeat(depth), "}".repeat(depth));
+    let page = |text: &str, depth| {
+        format!("{{\"lang\": \"en\", \"text\": \"{text}\", \"meta\": {}}}\n", meta(depth))
+    };
+    let crawl = [
+        page(NOTICE[0][0], 24),
+        page(NOTICE[0][1], 25),
+        page(&"and the river ".repeat(80), 1),
+        format!("{{\"html\": \"{}\"}}\n", "<div>".repeat(200_000)),
+        event("hi", "hi", "2026-06-01", &NOTICE[1].join("\n")),
+    ];
+    let desk = Desk::new();
+    desk.pipe(&crawl.concat(), "mine - --langs en,hi");
+    assert_eq!(field(&desk.rejects(), "reason"), ["too_deep", "no_sentences", "too_deep"]);
+    assert_eq!(desk.pairs(""), notice_pairs(0, 1, 1));
+}

@@ -116,3 +116,81 @@ fn polling_goes_on_while_the_pipeline_is_stuck() {
     assert_eq!((all.len(), numbers(&all.join("\n"))), (200, (0..200).collect()));
     assert!(!run.finish().contains("warning"));
 }
+
+#[test]
+fn other_producers_may_compress_as_they_like() {
+    let (broker, desk) = (Broker::start(), Desk::new().with("p.toml", copy_to("-")));
+    let topic = format!("kafka://{}/crawl", broker.address());
+    desk.pipe("", &format!("publish - --to {topic}"));
+    let padded = |number| documents([format!("{number}{}", " ".repeat(2000))]);
+    for (number, codec) in ["none", "gzip", "snappy", "lz4", "zstd"].into_iter().enumerate() {
+        broker.produce("crawl", ("compression.type", codec), Some(&padded(number)));
+    }
+    broker.produce("crawl", ("acks", "all"), None);
+    broker.produce("crawl", ("acks", "all"), Some("<html>"));
+    assert_eq!(
+        numbers(&desk.ok(&format!("run p.toml {topic} --until-idle")).stdout),
+        (0..5).collect()
+    );
+    assert_eq!(field(&desk.rejects(), "reason"), ["invalid_json"]);
+}
+
+#[test]
+fn a_login_works_and_a_wrong_password_is_named_but_not_shown() {
+    let mut broker = Broker::start();
+    broker.require_login("crawler", "open-sesame");
+    let settings = "# Ours\r\nsecurity.protocol = SASL_PLAINTEXT\r\nsasl.mechanism=SCRAM-SHA-512\r\n\
+        sasl.username=crawler\r\nsasl.password=open-sesame\r\n";
+    let desk = Desk::new().with("kafka.conf", settings).with("crawl.jsonl", CRAWL);
+    let topic = format!("kafka://{}/crawl --kafka-config kafka.conf", broker.address());
+    let publish = format!("publish crawl.jsonl --to {topic}");
+    let refusal = desk.fails(&format!("{publish} -X sasl.password=open-barley"));
+    assert_has(&refusal, "refuses the login");
+    assert!(!refusal.contains("barley"));
+    desk.ok(&publish);
+    desk.ok(&format!("mine {topic} {LANGS} --until-idle"));
+    assert_eq!(desk.pairs(""), *EXAMPLE_PAIRS);
+}
+
+#[test]
+fn a_record_over_the_size_limit_costs_only_itself() {
+    let (broker, desk) = (Broker::start(), Desk::new());
+    let publish =
+        format!("publish - --to kafka://{}/crawl -X message.max.bytes=5000", broker.address());
+    let told = desk.pipe(&documents(["1", &"2".repeat(6000), "3"]), &publish).stderr;
+    assert_has(&told, "stdin:2: refused_by_broker");
+    assert_has(&told, "too large");
+    assert_eq!(broker.messages("crawl").len(), 2);
+}
+
+#[test]
+fn hosts_that_join_and_leave_do_nothing_twice() {
+    let settings = "[sources.in]\nkafka = { 'group.id' = 'both' }";
+    let pipeline = copy_to("out.jsonl").replace("[sources.in]", settings);
+    let (broker, desks) = (Broker::start(), [0, 1].map(|_| Desk::new().with("p.toml", &pipeline)));
+    let topic = format!("kafka://{}/numbers", broker.address());
+    let mut publish = desks[0].start(&format!("publish - --to {topic}"));
+    eventually("the topic is there", || publish.log().contains("created"));
+    let mut sent = 0;
+    let mut send_until = |what, holds: &dyn Fn() -> bool| {
+        eventually(what, || {
+            publish.send(&event(&sent.to_string(), "en", "2026-06-01", &sent.to_string()));
+            sent += 1;
+            holds()
+        });
+    };
+    let written = |at: usize| desks[at].read("out.jsonl");
+    let [first, second] = [0, 1].map(|at| {
+        let host = desks[at].start(&format!("run p.toml {topic}"));
+        send_until("it has a share", &|| !written(at).is_empty());
+        host
+    });
+    first.signal("TERM");
+    send_until("the other takes over", &|| second.log().matches("took on").count() > 1);
+    first.finish();
+    publish.finish();
+    eventually("all are written", || (written(0) + &written(1)).matches('\n').count() >= sent);
+    second.stop();
+    let all = written(0) + &written(1);
+    assert_eq!((all.lines().count(), numbers(&all)), (sent, (0..sent).collect()));
+}

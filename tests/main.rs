@@ -2,6 +2,8 @@
 
 mod embed;
 mod export;
+mod faults;
+mod forget;
 mod import;
 mod input;
 mod kafka;
@@ -10,5 +12,6 @@ mod pipeline;
 mod plugins;
 mod sandbox;
 mod support;
+mod telemetry;
 mod text;
 mod upgrade;

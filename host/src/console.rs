@@ -16,10 +16,20 @@ static PROGRESS: LazyLock<ProgressBar> = LazyLock::new(|| {
 
 struct Logger {
     verbose: bool,
+    format: LogFormat,
 }
 
-pub fn install(verbose: bool) {
-    log::set_boxed_logger(Box::new(Logger { verbose })).expect("installed once");
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+pub fn install(verbose: bool, format: LogFormat) {
+    if format == LogFormat::Json {
+        PROGRESS.set_draw_target(indicatif::ProgressDrawTarget::hidden());
+    }
+    log::set_boxed_logger(Box::new(Logger { verbose, format })).expect("installed once");
     log::set_max_level(if verbose { LevelFilter::Debug } else { LevelFilter::Info });
 }
 
@@ -83,7 +93,18 @@ impl log::Log for Logger {
             };
             let lines: Vec<String> =
                 redact(&record.args().to_string()).lines().map(printable).collect();
-            PROGRESS.suspend(|| _ = writeln!(std::io::stderr(), "{prefix}{}", lines.join("\n")));
+            let line = match self.format {
+                LogFormat::Text => format!("{prefix}{}\n", lines.join("\n")),
+                LogFormat::Json => {
+                    let (time, level) =
+                        (jiff::Timestamp::now(), record.level().as_str().to_lowercase());
+                    format!(
+                        "{}\n",
+                        serde_json::json!({"time": time, "level": level, "message": lines.join("\n")})
+                    )
+                }
+            };
+            PROGRESS.suspend(|| _ = std::io::stderr().write_all(line.as_bytes()));
         }
     }
 

@@ -10,6 +10,7 @@ mod report;
 mod signals;
 mod sink;
 mod source;
+mod telemetry;
 mod wasm;
 
 use std::io;
@@ -23,7 +24,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let command = commands::Cli::parse();
-    console::install(command.verbose);
+    console::install(command.verbose, command.log_format);
     match command.run() {
         Ok(()) => signals::exit_code(),
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,

@@ -24,6 +24,9 @@ pub struct Tally {
     pub first_fault: Option<String>,
     /// Filled only by mining.
     pub languages: BTreeMap<Lang, Yield>,
+    /// Pages that gave way to a later version, and records that came after they were forgotten.
+    pub replaced: usize,
+    pub forgotten: usize,
 }
 
 #[derive(Default)]
@@ -98,6 +101,14 @@ impl Report {
                 if counts.too_long > 0 {
                     _ = write!(text, "   ({} sentences too long to mine)", counts.too_long);
                 }
+            }
+        }
+        for (count, what) in [
+            (tally.replaced, "pages gave way to a later version"),
+            (tally.forgotten, "records were turned away as forgotten"),
+        ] {
+            if count > 0 {
+                _ = write!(text, "\n{count} {what}");
             }
         }
         if !tally.rejects.is_empty() {

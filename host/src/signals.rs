@@ -1,7 +1,9 @@
-//! Ctrl-C and SIGTERM ask a run to stop; a second one ends it at once. SIGHUP asks it to reload.
+//! Ctrl-C and SIGTERM ask a run to stop; a second one, or the deadline, ends it at
+//! once, which loses nothing. SIGHUP asks it to reload.
 
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
+use std::time::Duration;
 
 use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -10,6 +12,11 @@ use signal_hook::iterator::Signals;
 static STOPPED_BY: AtomicU8 = AtomicU8::new(0);
 static RELOAD: AtomicBool = AtomicBool::new(false);
 static CUT_SHORT: AtomicBool = AtomicBool::new(false);
+static DRAIN_SECONDS: AtomicU64 = AtomicU64::new(0);
+
+pub fn set_drain_seconds(seconds: u64) {
+    DRAIN_SECONDS.store(seconds, Ordering::SeqCst);
+}
 
 pub fn listen(reloadable: bool) -> Result<()> {
     let mut signals =
@@ -19,9 +26,17 @@ pub fn listen(reloadable: bool) -> Result<()> {
             if signal == SIGHUP {
                 RELOAD.store(true, Ordering::SeqCst);
             } else if STOPPED_BY.swap(signal as u8, Ordering::SeqCst) == 0 {
+                let seconds = DRAIN_SECONDS.load(Ordering::SeqCst);
                 log::info!(
-                    "stopping once the work in hand is saved; a second signal stops at once"
+                    "stopping once the work in hand is saved, within {seconds} s; a second signal stops at once"
                 );
+                std::thread::spawn(move || {
+                    std::thread::sleep(Duration::from_secs(seconds));
+                    log::warn!(
+                        "stopped after {seconds} s with work in hand, which the next run does again"
+                    );
+                    std::process::exit(128 + signal);
+                });
             } else {
                 std::process::exit(128 + signal);
             }

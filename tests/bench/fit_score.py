@@ -26,6 +26,8 @@ sys.path.insert(0, str(SHARED / "tools"))
 SCORER = runpy.run_path(str(SHARED / "tools/score-pairs"))
 EVIDENCE = Path(__file__).parent / "../../target/release/examples/evidence"
 RIDGE = 0.02
+# The faults planted here are plainer than real ones, and would get weights that nothing outweighs.
+LARGEST_WEIGHT = 20
 TEXTS = ("src_text", "tgt_text")
 UNTRANSLATED: set[str] = set()
 
@@ -161,8 +163,12 @@ def fit(terms: np.ndarray, labels: np.ndarray) -> np.ndarray:
     weights = np.zeros(terms.shape[1])
     for _ in range(50):
         chances = 1 / (1 + np.exp(-terms @ weights))
-        curvature = terms.T * (chances * (1 - chances)) @ terms + RIDGE * np.eye(len(weights))
-        weights += np.linalg.solve(curvature, terms.T @ (labels - chances) - RIDGE * weights)
+        free = abs(weights) < LARGEST_WEIGHT
+        own = terms[:, free]
+        curvature = own.T * (chances * (1 - chances)) @ own + RIDGE * np.eye(free.sum())
+        slope = own.T @ (labels - chances) - RIDGE * weights[free]
+        weights[free] += np.linalg.solve(curvature, slope)
+        weights = weights.clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
     return weights
 
 

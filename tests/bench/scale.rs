@@ -56,10 +56,10 @@ fn main() -> Result<()> {
         for first in ((done - STEP) / PAGE..done / PAGE).step_by(BATCH) {
             let pages = (first..first + BATCH).map(|number| crawl.page(number)).collect();
             let batch = Batch { pages, ..Batch::default() };
-            miner.embed(&batch, |texts| {
+            let embed = |texts: &[(Lang, &str)]| {
                 Ok(texts.iter().map(|(_, text)| crawl.embed(text)).collect())
-            })?;
-            miner.add(batch)?;
+            };
+            miner.add(miner.embed(batch, &embed)?, &embed)?;
         }
         let files = walkdir::WalkDir::new(dir.path()).into_iter().flatten();
         let blocks: u64 = files

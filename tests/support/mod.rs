@@ -1,6 +1,7 @@
 //! Runs `sangam` in a scratch folder, and a broker beside it.
 
 mod broker;
+mod qdrant;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -11,6 +12,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use broker::Broker;
+pub use qdrant::Qdrant;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -131,6 +133,22 @@ impl Output {
 }
 
 impl Running {
+    fn server(mut command: Command, dir: &Path) -> std::io::Result<Self> {
+        let log = dir.join("log");
+        command.current_dir(dir).stdout(File::create(&log)?).stderr(Stdio::null());
+        Ok(Self { child: command.spawn()?, log })
+    }
+
+    pub fn assert_alive(&mut self) {
+        assert_eq!(self.child.try_wait().unwrap(), None, "{}", self.log());
+    }
+
+    /// By SIGTERM. The deadline may cut it short, but nothing may fail.
+    pub fn stop(mut self) {
+        self.signal("TERM");
+        assert!(matches!(self.child.wait().unwrap().code(), Some(0 | 143)), "{}", self.log());
+    }
+
     pub fn send(&mut self, text: &str) {
         self.child.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
     }
@@ -164,6 +182,10 @@ impl Drop for Running {
         _ = self.child.kill();
         _ = self.child.wait();
     }
+}
+
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 /// The deadline only keeps a broken test from hanging.

@@ -69,6 +69,14 @@ pub fn register(draft: &mut Draft, id: Id, page: &Page) {
     }
 }
 
+pub fn unregister(draft: &mut Draft, keys: &BTreeSet<Id>, pages: &BTreeSet<Id>) {
+    for &key in keys {
+        for places in draft.addresses.edit_or(key, Address::default).pages.values_mut() {
+            places.retain(|place| !pages.contains(&place.page));
+        }
+    }
+}
+
 /// Brings an address's votes up to date. Returns the old ones and the new.
 pub fn recount(draft: &mut Draft, direction: Direction, key: Id) -> [Vec<[Id; 2]>; 2] {
     let Some(address) = draft.addresses.get(key) else { return Default::default() };

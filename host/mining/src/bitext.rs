@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use crate::draft::Draft;
 use crate::score::{Evidence, Standing};
 use crate::state::{Members, Node, keep_smallest};
-use crate::{Direction, Found, Id, Space, Unit, dot, neighbours, rounded, shown, text};
+use crate::{Direction, Found, Id, Source, Space, Unit, dot, neighbours, rounded, shown, text};
 
 /// A segment such as "Yes." is in any number of pairs, and a change to its neighbours rescores this many.
 const RESCORED: usize = 16;
 
+#[derive(Clone)]
 pub struct NewPair {
     pair: Pair,
     texts: [String; 2],
@@ -25,7 +26,7 @@ pub(crate) struct Given {
     segments: [Id; 2],
     cosine: f32,
     /// As it was last written.
-    pair: Pair,
+    pub pair: Pair,
 }
 
 /// The id that `pair` has when it is imported, either way round.
@@ -53,6 +54,10 @@ impl NewPair {
         Err(refusal.to_owned())
     }
 
+    pub fn sources(&self) -> [Source<'_>; 2] {
+        Source::of_pair(&self.pair)
+    }
+
     pub fn direction(&self) -> Direction {
         Direction { src: self.pair.src_lang, tgt: self.pair.tgt_lang }
     }
@@ -67,8 +72,23 @@ impl NewPair {
     }
 }
 
+impl Given {
+    pub fn tags(&self) -> Vec<Id> {
+        Source::of_pair(&self.pair).into_iter().flat_map(Source::tags).collect()
+    }
+
+    fn direction(&self) -> Direction {
+        Direction { src: self.pair.src_lang, tgt: self.pair.tgt_lang }
+    }
+}
+
 /// `directions` must cover `pairs`.
-pub(crate) fn add(draft: &mut Draft, directions: &[Direction], pairs: Vec<NewPair>) -> Result<()> {
+pub(crate) fn add(
+    draft: &mut Draft,
+    directions: &[Direction],
+    pairs: Vec<NewPair>,
+    forget: Vec<Id>,
+) -> Result<()> {
     let segments = || pairs.iter().flat_map(NewPair::sentences).map(|(space, id, _)| (space, id));
     let seen: BTreeSet<Id> = segments().map(|(_, id)| id).collect();
     draft.nodes.load(seen.iter().copied())?;
@@ -87,7 +107,8 @@ pub(crate) fn add(draft: &mut Draft, directions: &[Direction], pairs: Vec<NewPai
                 draft.changes.new_sentences.push(space.lang);
                 draft.nodes.edit_or(segment, || Node::new(space, text.to_owned()));
             }
-            keep_smallest(&mut draft.side_mut(segment, new.direction()).given, id, RESCORED);
+            let given = &mut draft.side_mut(segment, new.direction()).given;
+            draft.nodes.edit(segment).crowded |= keep_smallest(given, id, RESCORED).is_some();
         }
         let segments = new.sentences().map(|(_, id, _)| id);
         let cosine = rounded(dot(draft.vector(segments[0]), draft.vector(segments[1])).min(1.0));
@@ -99,9 +120,9 @@ pub(crate) fn add(draft: &mut Draft, directions: &[Direction], pairs: Vec<NewPai
         unwritten.insert(id);
     }
 
-    let mut stale = unwritten.clone();
+    let (mut stale, left) = (unwritten.clone(), remove(draft, forget)?);
     for &direction in directions {
-        let mut touched = BTreeSet::new();
+        let mut touched = draft.within(direction, &left);
         neighbours::update(draft, direction, &draft.within(direction, &seen), &mut touched)?;
         stale.extend(touched.iter().flat_map(|id| &draft.side(*id, direction).given));
     }
@@ -113,9 +134,28 @@ pub(crate) fn add(draft: &mut Draft, directions: &[Direction], pairs: Vec<NewPai
     Ok(())
 }
 
+/// Returns the segments of the pairs.
+fn remove(draft: &mut Draft, mut ids: Vec<Id>) -> Result<BTreeSet<Id>> {
+    draft.given.load(ids.iter().copied())?;
+    ids.retain(|id| draft.given.get(*id).is_some());
+    let segments: BTreeSet<Id> = ids.iter().flat_map(|id| draft.given[*id].segments).collect();
+    draft.nodes.load(segments.iter().copied())?;
+    for id in ids {
+        let direction = draft.given[id].direction();
+        for segment in draft.given[id].segments {
+            draft.side_mut(segment, direction).given.retain(|other| *other != id);
+            let node = draft.nodes.edit(segment);
+            node.gone = !node.crowded && node.sides.values().all(|side| side.given.is_empty());
+        }
+        draft.given.delete(id);
+        draft.changes.revision.withdrawn.push(id);
+    }
+    Ok(segments)
+}
+
 fn rescore(draft: &mut Draft, id: Id, is_new: bool) {
     let Given { segments, cosine, ref pair } = draft.given[id];
-    let direction = Direction { src: pair.src_lang, tgt: pair.tgt_lang };
+    let direction = draft.given[id].direction();
     let members = Members::one_each(segments);
     let standing = Standing::of(draft, direction, &members, cosine, None);
     let evidence = Evidence::given(draft, &members, &draft.texts(&members), &standing);
@@ -124,6 +164,12 @@ fn rescore(draft: &mut Draft, id: Id, is_new: bool) {
         let pair = &mut draft.given.edit(id).pair;
         [pair.score, pair.margin, pair.cosine] = figures;
         let sentences = segments.map(|id| (draft.nodes[id].space, id)).to_vec();
-        draft.changes.revision.pairs.push(Found { id, pair: pair.clone(), evidence, sentences });
+        draft.changes.revision.pairs.push(Found {
+            id,
+            pair: pair.clone(),
+            evidence,
+            pages: Vec::new(),
+            sentences,
+        });
     }
 }

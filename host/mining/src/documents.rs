@@ -160,7 +160,7 @@ fn widen(draft: &mut Draft, direction: Direction, mut ids: BTreeSet<Id>) -> Resu
         partners.extend(side.pair.iter().flat_map(|held| held.members.ids()));
     }
     ids.extend(partners);
-    draft.nodes.load(ids.iter().copied())?;
+    draft.load_present(&mut ids)?;
     Ok(ids)
 }
 

@@ -2,18 +2,18 @@
 //!
 //! Reading is explicit, many ids at a time, since the pool may be across a network.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, ensure};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use anyhow::{Result, ensure};
 
 use crate::addresses::Address;
 use crate::bitext::Given;
 use crate::links::Link;
 use crate::state::{Members, Neighbour, Node, Page, Side};
-use crate::{Changes, Direction, Floors, Id, Pool, Scope, Space, Stored, text};
+use crate::table::Table;
+use crate::versions::History;
+use crate::{Changes, Direction, Floors, GIVEN, Id, Indexed, PAGE, Pool, Scope, Space, text};
 
 pub struct Draft<'a> {
     pub pool: &'a dyn Pool,
@@ -25,17 +25,10 @@ pub struct Draft<'a> {
     pub addresses: Table<'a, Address>,
     pub given: Table<'a, Given>,
     pub lots: Table<'a, u16>,
+    pub histories: Table<'a, History>,
+    pub replaced: Table<'a, ()>,
     vectors: HashMap<Id, Vec<f32>>,
     pub changes: Changes,
-}
-
-/// Records of one kind. Indexing takes one that was loaded and exists.
-pub struct Table<'a, T> {
-    pool: &'a dyn Pool,
-    kind: &'static str,
-    rows: HashMap<Id, T>,
-    asked: HashSet<Id>,
-    changed: BTreeSet<Id>,
 }
 
 impl<'a> Draft<'a> {
@@ -45,11 +38,13 @@ impl<'a> Draft<'a> {
             scope,
             floors,
             nodes: Table::new(pool, "node"),
-            pages: Table::new(pool, "page"),
+            pages: Table::with_tags(pool, PAGE, Page::tags),
             links: Table::new(pool, "link"),
             addresses: Table::new(pool, "address"),
-            given: Table::new(pool, "given"),
+            given: Table::with_tags(pool, GIVEN, Given::tags),
             lots: Table::new(pool, "lot"),
+            histories: Table::new(pool, "history"),
+            replaced: Table::new(pool, "replaced"),
             vectors: HashMap::new(),
             changes: Changes::default(),
         }
@@ -72,6 +67,25 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
+    /// Makes nodes searchable in their cells, each with the vector given or else the stored one.
+    pub fn index(&mut self, space: Space, nodes: BTreeMap<Id, Option<Vec<f32>>>) -> Result<()> {
+        let stored = nodes.iter().filter(|(_, vector)| vector.is_none());
+        self.load_vectors(stored.map(|(id, _)| (space, *id)))?;
+        let indexed = |(id, vector): (Id, Option<Vec<f32>>)| Indexed {
+            id,
+            vector: vector.unwrap_or_else(|| self.vector(id).to_vec()),
+            cells: self.nodes[id].cells(),
+        };
+        self.pool.index(space, nodes.into_iter().map(indexed).collect())
+    }
+
+    /// Loads `ids`, and leaves out those that have no node: a far list may still name one that left.
+    pub fn load_present(&mut self, ids: &mut BTreeSet<Id>) -> Result<()> {
+        self.nodes.load(ids.iter().copied())?;
+        ids.retain(|id| self.nodes.get(*id).is_some());
+        Ok(())
+    }
+
     /// Keeps memory in proportion to the batch, not to the pages that it links to.
     pub fn trim_vectors(&mut self) {
         if self.vectors.len() > 20_000 {
@@ -89,8 +103,8 @@ impl<'a> Draft<'a> {
 
     pub fn side(&self, id: Id, direction: Direction) -> &Side {
         static EMPTY: LazyLock<Side> = LazyLock::new(Side::default);
-        let node = &self.nodes[id];
-        node.sides.get(&direction.other(node.space.lang)).unwrap_or(&EMPTY)
+        let side = |node: &'_ Node| direction.other(node.space.lang);
+        self.nodes.get(id).and_then(|node| node.sides.get(&side(node))).unwrap_or(&EMPTY)
     }
 
     /// Also marks the node for writing.
@@ -132,60 +146,13 @@ impl<'a> Draft<'a> {
         self.addresses.save(records)?;
         self.given.save(records)?;
         self.lots.save(records)?;
+        self.histories.save(records)?;
+        self.replaced.save(records)?;
         // A pair can pass from some sentences to others that join to the same text.
         let revision = &mut self.changes.revision;
         let kept: BTreeSet<Id> = revision.pairs.iter().map(|found| found.id).collect();
         let withdrawn: BTreeSet<Id> = revision.withdrawn.iter().copied().collect();
         revision.withdrawn = withdrawn.difference(&kept).copied().collect();
         Ok(self.changes)
-    }
-}
-
-impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
-    fn new(pool: &'a dyn Pool, kind: &'static str) -> Self {
-        let (rows, asked, changed) = Default::default();
-        Self { pool, kind, rows, asked, changed }
-    }
-
-    pub fn load(&mut self, ids: impl IntoIterator<Item = Id>) -> Result<()> {
-        let missing: Vec<Id> = ids.into_iter().filter(|id| self.asked.insert(*id)).collect();
-        if !missing.is_empty() {
-            for (id, json) in self.pool.records(&missing)? {
-                let row = serde_json::from_str(&json).with_context(|| {
-                    format!("the store is damaged: {} {id} can't be read", self.kind)
-                })?;
-                self.rows.insert(id, row);
-            }
-        }
-        Ok(())
-    }
-
-    pub fn get(&self, id: Id) -> Option<&T> {
-        self.rows.get(&id)
-    }
-
-    pub fn edit(&mut self, id: Id) -> &mut T {
-        self.edit_or(id, || unreachable!("it was loaded"))
-    }
-
-    /// `id` must have been asked for.
-    pub fn edit_or(&mut self, id: Id, new: impl FnOnce() -> T) -> &mut T {
-        self.changed.insert(id);
-        self.rows.entry(id).or_insert_with(new)
-    }
-
-    fn save(self, records: &mut Vec<Stored>) -> Result<()> {
-        for &id in &self.changed {
-            records.push(Stored { id, kind: self.kind, json: serde_json::to_string(&self[id])? });
-        }
-        Ok(())
-    }
-}
-
-impl<T> std::ops::Index<Id> for Table<'_, T> {
-    type Output = T;
-
-    fn index(&self, id: Id) -> &T {
-        &self.rows[&id]
     }
 }

@@ -18,6 +18,12 @@ impl Id {
         }
         Self(u128::from_be_bytes(*hasher.finalize().as_bytes().first_chunk().expect("32 bytes")))
     }
+
+    /// One that no other call gives, on any host.
+    pub fn unique() -> Self {
+        let state = std::hash::RandomState::new();
+        Self::of([0, 1].map(|half| std::hash::BuildHasher::hash_one(&state, half).to_le_bytes()))
+    }
 }
 
 impl fmt::Display for Id {

@@ -7,18 +7,19 @@ use sangam_sdk::{Document, Lang};
 
 use crate::draft::Draft;
 use crate::state::{Entry, Node, Page, Place, keep_smallest};
-use crate::{Id, Indexed, Scope, Space, Unit, addresses, text, vector};
+use crate::{Id, Scope, Source, Space, Unit, addresses, text, vector, versions};
 
 /// How many of its pages a sentence remembers.
-const PLACES: usize = 3;
+pub(crate) const PLACES: usize = 3;
 /// A page is in one language if that has this share of its text.
 const PURE_SHARE: f32 = 0.9;
 /// With fewer sentences, a page's pooled vector says nothing that theirs don't.
 const POOLED_FROM: usize = 3;
 
 /// A document, cut down to what can be mined.
+#[derive(Clone)]
 pub struct NewPage {
-    id: Id,
+    pub id: Id,
     page: Page,
     texts: Vec<String>,
     /// The language of each sentence that was left out for its length.
@@ -32,6 +33,8 @@ pub(crate) struct Arrivals {
     /// Those whose places changed.
     pub moved: BTreeSet<Id>,
     pub addresses: BTreeSet<Id>,
+    /// The sentences of pages that were turned away.
+    pub strays: BTreeSet<(Space, Id)>,
 }
 
 impl NewPage {
@@ -49,6 +52,7 @@ impl NewPage {
             entries: Vec::new(),
             unmined: Vec::new(),
             addresses: Vec::new(),
+            unlisted: BTreeSet::new(),
         };
         let (mut texts, mut too_long) = (Vec::new(), Vec::new());
         let mut rest = document.text.as_str();
@@ -78,9 +82,15 @@ impl NewPage {
             1 => {}
             _ => page.addresses = addresses::of(origin, &page, langs),
         }
-        let name = [b"page".to_vec(), origin.url.clone().unwrap_or_default().into_bytes()];
+        let time = page.source().time().map(|time| time.to_string());
+        let name = [Some("page".to_owned()), origin.url.clone(), time];
+        let name = name.map(|part| part.unwrap_or_default().into_bytes());
         let content = page.entries.iter().map(|entry| entry.id.0.to_be_bytes().to_vec());
         Ok(Self { id: Id::of(name.into_iter().chain(content)), page, texts, too_long })
+    }
+
+    pub fn source(&self) -> Source<'_> {
+        self.page.source()
     }
 
     pub fn sentences(&self) -> impl Iterator<Item = (Space, Id, &str)> {
@@ -109,64 +119,100 @@ impl Page {
     }
 }
 
-pub(crate) fn add_pages(draft: &mut Draft, pages: Vec<NewPage>) -> Result<Arrivals> {
-    let mut arrivals = Arrivals::default();
-    for new in &pages {
-        arrivals.seen.extend(new.page.entries.iter().map(|entry| entry.id));
-        arrivals.seen.extend(new.page.pooled_lang().map(|lang| Node::of_page(new.id, lang)));
-        arrivals.addresses.extend(&new.page.addresses);
-    }
-    draft.nodes.load(arrivals.seen.iter().copied())?;
+/// Also returns the pages that these replace.
+pub(crate) fn add_pages(
+    draft: &mut Draft,
+    pages: Vec<NewPage>,
+    keeps_versions: bool,
+) -> Result<(Arrivals, BTreeSet<Id>)> {
+    let nodes = |id: Id, page: &Page| -> Vec<Id> {
+        let own = page.pooled_lang().map(|lang| Node::of_page(id, lang));
+        page.entries.iter().map(|entry| entry.id).chain(own).collect()
+    };
+    draft.nodes.load(pages.iter().flat_map(|new| nodes(new.id, &new.page)))?;
     draft.pages.load(pages.iter().map(|new| new.id))?;
-    draft.addresses.load(arrivals.addresses.iter().copied())?;
+    draft.addresses.load(pages.iter().flat_map(|new| &new.page.addresses).copied())?;
+    versions::load(draft, pages.iter().map(|new| (new.id, &new.page)))?;
 
-    let mut unindexed = BTreeMap::<Space, BTreeMap<Id, Option<Vec<f32>>>>::new();
-    for NewPage { id: page_id, page, texts, .. } in pages {
-        // A replay may name other versions of the page than the first did.
-        addresses::register(draft, page_id, &page);
-        if draft.pages.get(page_id).is_some() {
+    let (mut arrivals, mut doomed, mut unindexed) =
+        (Arrivals::default(), BTreeSet::new(), BTreeMap::new());
+    for NewPage { id, page, texts, .. } in pages {
+        let is_new = draft.pages.get(id).is_none();
+        if is_new && keeps_versions {
+            versions::record(draft, id, &page);
+        } else if is_new && !versions::admit(draft, id, &page, &mut doomed)? {
+            // Its sentences were embedded before this was known.
+            let strays = page.entries.iter().map(|entry| (Space::sentences(entry.lang), entry.id));
+            arrivals.strays.extend(strays);
             continue;
         }
-        let shares = page.shares();
-        for (entry, text) in page.entries.iter().zip(texts) {
-            let (space, place) =
-                (Space::sentences(entry.lang), page.place(page_id, shares[&entry.lang]));
-            match draft.nodes.get(entry.id) {
-                None => draft.changes.new_sentences.push(entry.lang),
-                Some(node) if node.places.get(PLACES - 1).is_some_and(|last| *last <= place) => {
-                    continue;
-                }
-                Some(_) => {}
-            }
-            let node = draft.nodes.edit_or(entry.id, || Node::new(space, text));
-            let cells = node.cells();
-            keep_smallest(&mut node.places, place, PLACES);
-            arrivals.moved.insert(entry.id);
-            if node.cells() != cells {
-                node.sides.values_mut().for_each(|side| side.searched = false);
-                unindexed.entry(space).or_default().insert(entry.id, None);
+        arrivals.seen.extend(nodes(id, &page));
+        arrivals.addresses.extend(&page.addresses);
+        addresses::register(draft, id, &page);
+        if is_new {
+            draft.pages.edit_or(id, || page.clone());
+            place(draft, id, &page, texts, &mut arrivals.moved, &mut unindexed)?;
+        }
+        // A replay may name other versions of the page than the first did.
+        for key in page.addresses {
+            if !draft.pages[id].addresses.contains(&key) {
+                draft.pages.edit(id).addresses.push(key);
             }
         }
-        if let Some(lang) = page.pooled_lang() {
-            let (space, id) = (Space { unit: Unit::Page, lang }, Node::of_page(page_id, lang));
-            let node = draft.nodes.edit_or(id, || Node::new(space, String::new()));
-            node.places = vec![page.place(page_id, shares[&lang])];
-            unindexed.entry(space).or_default().insert(id, Some(pooled(draft, &page, lang)?));
-        }
-        draft.pages.edit_or(page_id, || page);
     }
-
     for (space, nodes) in unindexed {
-        let stored = nodes.iter().filter(|(_, vector)| vector.is_none());
-        draft.load_vectors(stored.map(|(id, _)| (space, *id)))?;
-        let indexed = |(id, vector): (Id, Option<Vec<f32>>)| Indexed {
-            id,
-            vector: vector.unwrap_or_else(|| draft.vector(id).to_vec()),
-            cells: draft.nodes[id].cells(),
-        };
-        draft.pool.index(space, nodes.into_iter().map(indexed).collect())?;
+        draft.index(space, nodes)?;
     }
-    Ok(arrivals)
+    Ok((arrivals, doomed))
+}
+
+/// Makes a new page a place of its sentences, and gives it a node of its own.
+fn place(
+    draft: &mut Draft,
+    page_id: Id,
+    page: &Page,
+    texts: Vec<String>,
+    moved: &mut BTreeSet<Id>,
+    unindexed: &mut BTreeMap<Space, BTreeMap<Id, Option<Vec<f32>>>>,
+) -> Result<()> {
+    let (shares, mut unlisted) = (page.shares(), Vec::new());
+    for (entry, text) in page.entries.iter().zip(texts) {
+        let (space, place) =
+            (Space::sentences(entry.lang), page.place(page_id, shares[&entry.lang]));
+        match draft.nodes.get(entry.id) {
+            None => draft.changes.new_sentences.push(entry.lang),
+            Some(node)
+                if node.crowded
+                    && node.places.get(PLACES - 1).is_some_and(|last| *last < place) =>
+            {
+                unlisted.push((page_id, entry.id));
+                continue;
+            }
+            Some(_) => {}
+        }
+        let node = draft.nodes.edit_or(entry.id, || Node::new(space, text));
+        let cells = node.cells();
+        if let Some(left_over) = keep_smallest(&mut node.places, place, PLACES) {
+            node.crowded = true;
+            unlisted.push((left_over.page, entry.id));
+        }
+        moved.insert(entry.id);
+        if node.cells() != cells {
+            node.sides.values_mut().for_each(|side| side.searched = false);
+            unindexed.entry(space).or_default().insert(entry.id, None);
+        }
+    }
+    draft.pages.load(unlisted.iter().map(|(page, _)| *page))?;
+    for (page, sentence) in unlisted {
+        draft.pages.edit(page).unlisted.insert(sentence);
+    }
+    if let Some(lang) = page.pooled_lang() {
+        let (space, id) = (Space { unit: Unit::Page, lang }, Node::of_page(page_id, lang));
+        let node = draft.nodes.edit_or(id, || Node::new(space, String::new()));
+        node.places = vec![page.place(page_id, shares[&lang])];
+        unindexed.entry(space).or_default().insert(id, Some(pooled(draft, page, lang)?));
+    }
+    Ok(())
 }
 
 fn pooled(draft: &mut Draft, page: &Page, lang: Lang) -> Result<Vec<f32>> {

@@ -9,7 +9,8 @@
 //! 3. `select`: each sentence takes its best candidate by `score`. Where all agree there is a pair.
 //! 4. `documents`: each page does the same with its alignments.
 //!
-//! Imported `bitext` has neighbours and a score too, but its pairs are given.
+//! Imported `bitext` has neighbours and a score too, but its pairs are given. A page that is
+//! forgotten, or replaced by one of its later `versions`, leaves by `removal`.
 
 mod addresses;
 mod align;
@@ -22,12 +23,16 @@ mod links;
 mod lots;
 mod memory;
 mod neighbours;
+mod removal;
 mod scope;
 mod score;
 mod select;
+mod source;
 mod state;
+mod table;
 pub mod text;
 mod vector;
+mod versions;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -45,6 +50,7 @@ use sangam_sdk::{Lang, Pair};
 pub use scope::Scope;
 pub use score::{DEFAULT_MIN_SCORE, Evidence, STORED_MIN_SCORE};
 use serde::{Deserialize, Serialize};
+pub use source::Source;
 pub use state::{Space, Unit};
 pub use vector::{dot, midway, pooled};
 
@@ -70,6 +76,8 @@ pub struct Rules {
 pub trait Pool {
     /// The JSON of records that earlier [`Changes`] held.
     fn records(&self, ids: &[Id]) -> Result<HashMap<Id, String>>;
+    /// The same for up to `limit` records of this kind that have `tag`.
+    fn tagged(&self, kind: &str, tag: Id, limit: usize) -> Result<HashMap<Id, String>>;
     fn vectors(&self, space: Space, ids: &[Id]) -> Result<HashMap<Id, Vec<f32>>>;
     /// For each query, the nearest vectors with their cosines, nearest first. If there are `cells`,
     /// only vectors in one of them count.
@@ -92,10 +100,14 @@ pub struct Indexed {
 }
 
 /// What arrives together.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Batch {
     pub pages: Vec<NewPage>,
     pub bitext: Vec<NewPair>,
+    pub forget_pages: Vec<Id>,
+    pub forget_bitext: Vec<Id>,
+    /// Pages stand beside their other versions, whatever their times.
+    pub keeps_versions: bool,
 }
 
 #[derive(Default)]
@@ -104,13 +116,32 @@ pub struct Changes {
     pub revision: Revision,
     /// The language of each sentence that the pool had not seen.
     pub new_sentences: Vec<Lang>,
+    /// Replaced or forgotten.
+    pub removed_pages: usize,
 }
 
 /// A piece of the miner's state.
 pub struct Stored {
     pub id: Id,
     pub kind: &'static str,
-    pub json: String,
+    /// `None` deletes it.
+    pub json: Option<String>,
+    /// What [`Pool::tagged`] finds it by.
+    pub tags: Vec<Id>,
+}
+
+/// The kinds of record that can be forgotten.
+pub const PAGE: &str = "page";
+pub const GIVEN: &str = "given";
+
+/// Whether a record of one of those kinds has a source that `matches`.
+pub fn is_from(kind: &str, json: &str, matches: impl Fn(Source) -> bool) -> Result<bool> {
+    Ok(match kind {
+        PAGE => matches(serde_json::from_str::<state::Page>(json)?.source()),
+        _ => Source::of_pair(&serde_json::from_str::<bitext::Given>(json)?.pair)
+            .into_iter()
+            .any(matches),
+    })
 }
 
 /// What one batch did to the pairs.
@@ -121,6 +152,9 @@ pub struct Revision {
     pub withdrawn: Vec<Id>,
     pub documents: Vec<DocumentPair>,
     pub withdrawn_documents: Vec<Id>,
+    /// Of sentences and pages that are no longer there.
+    #[serde(default)]
+    pub vectors_gone: Vec<(Space, Id)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -129,6 +163,9 @@ pub struct Found {
     pub pair: Pair,
     #[serde(skip)]
     pub evidence: Evidence,
+    /// Those that it was mined from.
+    #[serde(skip)]
+    pub pages: Vec<Id>,
     /// What it is made of.
     pub sentences: Vec<(Space, Id)>,
 }
@@ -143,7 +180,12 @@ pub fn add(
     batch: Batch,
 ) -> Result<Changes> {
     let mut draft = Draft::new(pool, &rules.scope, floors);
-    let arrivals = intake::add_pages(&mut draft, batch.pages)?;
+    // Pages come in before any go, so that a sentence on both versions of one stays as it is.
+    let (mut arrivals, mut doomed) =
+        intake::add_pages(&mut draft, batch.pages, batch.keeps_versions)?;
+    draft.pages.load(batch.forget_pages.iter().copied())?;
+    doomed.extend(batch.forget_pages.into_iter().filter(|id| draft.pages.get(*id).is_some()));
+    removal::remove_pages(&mut draft, &doomed, &mut arrivals)?;
     for &direction in &rules.directions {
         let seen = draft.within(direction, &arrivals.seen);
         let mut touched = draft.within(direction, &arrivals.moved);
@@ -154,8 +196,9 @@ pub fn add(
         select::update(&mut draft, direction, floor, sentences)?;
         documents::update(&mut draft, direction, pages)?;
     }
-    bitext::add(&mut draft, &rules.imports, batch.bitext)?;
+    bitext::add(&mut draft, &rules.imports, batch.bitext, batch.forget_bitext)?;
     lots::draw(&mut draft)?;
+    removal::sweep(&mut draft, doomed, arrivals);
     draft.into_changes()
 }
 
@@ -173,6 +216,7 @@ impl Revision {
             && self.withdrawn.is_empty()
             && self.documents.is_empty()
             && self.withdrawn_documents.is_empty()
+            && self.vectors_gone.is_empty()
     }
 }
 

@@ -69,6 +69,9 @@ pub(crate) fn update(
             (true, true) if link.clues.keys().ne(&before) => recounted.push(pages),
             _ => {}
         }
+        if link.clues.is_empty() {
+            draft.links.delete(Link::id(direction, pages));
+        }
     }
 
     let former: Vec<Id> = lost

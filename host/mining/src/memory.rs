@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 
-use crate::{Batch, DocumentPair, Floors, Found, Id, Indexed, Pool, Rules, Space, dot};
+use crate::{Batch, DocumentPair, Floors, Found, Id, Indexed, Pool, Rules, Space, Stored, dot};
 
 #[derive(Default)]
 pub struct MemoryPool {
-    records: HashMap<Id, String>,
+    records: HashMap<Id, Stored>,
     vectors: RefCell<HashMap<Space, HashMap<Id, Indexed>>>,
     floors: Option<Floors>,
     pub pairs: BTreeMap<Id, Found>,
@@ -31,19 +31,31 @@ impl MemoryPool {
         let mut floors = self.floors.take().unwrap_or_default();
         let changes = crate::add(self, rules, 0.0, &mut floors, batch)?;
         self.floors = Some(floors);
-        self.records.extend(changes.records.into_iter().map(|record| (record.id, record.json)));
+        self.records.extend(changes.records.into_iter().map(|record| (record.id, record)));
         let revision = changes.revision;
+        for (space, id) in &revision.vectors_gone {
+            self.vectors.get_mut().entry(*space).or_default().remove(id);
+        }
         self.pairs.extend(revision.pairs.into_iter().map(|found| (found.id, found)));
         self.documents.extend(revision.documents.into_iter().map(|pair| (pair.id, pair)));
         revision.withdrawn.iter().for_each(|id| _ = self.pairs.remove(id));
         revision.withdrawn_documents.iter().for_each(|id| _ = self.documents.remove(id));
         Ok(())
     }
+
+    pub fn count_vectors(&self) -> usize {
+        self.vectors.borrow().values().map(HashMap::len).sum()
+    }
 }
 
 impl Pool for MemoryPool {
     fn records(&self, ids: &[Id]) -> Result<HashMap<Id, String>> {
-        Ok(ids.iter().filter_map(|id| Some((*id, self.records.get(id)?.clone()))).collect())
+        Ok(ids.iter().filter_map(|id| Some((*id, self.records.get(id)?.json.clone()?))).collect())
+    }
+
+    fn tagged(&self, kind: &str, tag: Id, limit: usize) -> Result<HashMap<Id, String>> {
+        let found = self.records.values().filter(|one| one.kind == kind && one.tags.contains(&tag));
+        self.records(&Vec::from_iter(found.take(limit).map(|one| one.id)))
     }
 
     fn vectors(&self, space: Space, ids: &[Id]) -> Result<HashMap<Id, Vec<f32>>> {

@@ -17,12 +17,16 @@ pub const NEIGHBOURS: usize = 4;
 const WIDE: usize = 64;
 /// Leaves room for hits whose batch is embedded but not yet added.
 const NARROW: usize = 12;
+/// To find the lists that a node must leave.
+const WIDEST: usize = 256;
 /// 32 MB.
 const FLOOR_SLOTS: usize = 1 << 22;
 
 /// Remembers the cosine that it takes to enter a node's list, so that most hits need not be read.
-/// Floors only rise as nodes are added, so what another host does leaves these on the safe side.
+/// Floors only rise as nodes are added, so they stay on the safe side until another host removes one.
 pub struct Floors(Vec<u64>);
+
+type Hits = Vec<(Id, f32)>;
 
 /// Searches for the nodes among `seen` that never have, and adds to `touched` each node whose list
 /// changed, with its nearest neighbours before and after.
@@ -32,8 +36,8 @@ pub(crate) fn update(
     seen: &BTreeSet<Id>,
     touched: &mut BTreeSet<Id>,
 ) -> Result<()> {
-    let new: BTreeSet<Id> =
-        seen.iter().copied().filter(|id| !draft.side(*id, direction).searched).collect();
+    let mut new = cut_off(draft, direction, touched)?;
+    new.extend(seen.iter().filter(|id| !draft.side(**id, direction).searched));
     search(draft, direction, &new, WIDE, touched)?;
     let nearest = |draft: &Draft, ids: &BTreeSet<Id>| -> BTreeSet<Id> {
         ids.iter().filter_map(|id| draft.side(*id, direction).nearest()).collect()
@@ -52,7 +56,64 @@ pub(crate) fn update(
 
     draft.nodes.load(touched.iter().copied())?;
     touched.append(&mut nearest(draft, touched));
-    draft.nodes.load(touched.iter().copied())
+    draft.load_present(touched)
+}
+
+/// Takes the nodes among `touched` that are gone out of all lists. Returns the nodes that lost one.
+fn cut_off(
+    draft: &mut Draft,
+    direction: Direction,
+    touched: &mut BTreeSet<Id>,
+) -> Result<BTreeSet<Id>> {
+    let has_left = |id: &Id| draft.nodes[*id].gone && draft.side(*id, direction).searched;
+    let gone: BTreeSet<Id> = touched.iter().copied().filter(has_left).collect();
+    let mut near = BTreeSet::new();
+    for (_, hits) in hits(draft, direction, &gone, WIDEST)? {
+        near.extend(hits.into_iter().filter_map(|(hit, cosine)| {
+            draft
+                .floors
+                .get(hit, direction)
+                .is_none_or(|floor| cosine + 0.001 >= floor)
+                .then_some(hit)
+        }));
+    }
+    for &id in &gone {
+        touched.extend(draft.side(id, direction).nearest());
+        near.extend(draft.side_mut(id, direction).neighbours.drain(..).map(|other| other.id));
+        draft.floors.unset(id, direction);
+    }
+    draft.load_present(&mut near)?;
+    near.retain(|id| {
+        draft.side(*id, direction).neighbours.iter().any(|other| gone.contains(&other.id))
+    });
+    for &id in &near {
+        touched.extend(draft.side(id, direction).nearest().into_iter().chain([id]));
+        draft.side_mut(id, direction).neighbours.retain(|other| !gone.contains(&other.id));
+        draft.floors.unset(id, direction);
+    }
+    Ok(near)
+}
+
+/// For each of `ids`, the nearest vectors in the other language that its scope reaches.
+fn hits(
+    draft: &mut Draft,
+    direction: Direction,
+    ids: &BTreeSet<Id>,
+    limit: usize,
+) -> Result<Vec<(Id, Hits)>> {
+    let mut groups = BTreeMap::<(Space, Vec<String>), Vec<Id>>::new();
+    for &id in ids {
+        let node = &draft.nodes[id];
+        groups.entry((node.space, draft.scope.reach(node))).or_default().push(id);
+    }
+    let mut all = Vec::new();
+    for ((space, cells), ids) in groups {
+        draft.load_vectors(ids.iter().map(|id| (space, *id)))?;
+        let queries: Vec<&[f32]> = ids.iter().map(|id| draft.vector(*id)).collect();
+        let theirs = Space { lang: direction.other(space.lang), ..space };
+        all.extend(ids.into_iter().zip(draft.pool.search(theirs, &queries, &cells, limit)?));
+    }
+    Ok(all)
 }
 
 fn search(
@@ -62,32 +123,22 @@ fn search(
     limit: usize,
     touched: &mut BTreeSet<Id>,
 ) -> Result<()> {
-    let mut groups = BTreeMap::<(Space, Vec<String>), Vec<Id>>::new();
-    for &id in ids {
-        let node = &draft.nodes[id];
-        groups.entry((node.space, draft.scope.reach(node))).or_default().push(id);
+    let mut all = hits(draft, direction, ids, limit)?;
+    for (_, hits) in &mut all {
+        let mut known = 0;
+        hits.retain_mut(|(hit, cosine)| {
+            *cosine = rounded(*cosine);
+            let floor = draft.floors.get(*hit, direction);
+            known += usize::from(floor.is_some());
+            known <= NEIGHBOURS || floor.is_none_or(|floor| *cosine >= floor)
+        });
     }
-    for ((space, cells), ids) in groups {
-        draft.load_vectors(ids.iter().map(|id| (space, *id)))?;
-        let queries: Vec<&[f32]> = ids.iter().map(|id| draft.vector(*id)).collect();
-        let theirs = Space { lang: direction.other(space.lang), ..space };
-        let mut hits = draft.pool.search(theirs, &queries, &cells, limit)?;
-        for hits in &mut hits {
-            let mut known = 0;
-            hits.retain_mut(|(hit, cosine)| {
-                *cosine = rounded(*cosine);
-                let floor = draft.floors.get(*hit, direction);
-                known += usize::from(floor.is_some());
-                known <= NEIGHBOURS || floor.is_none_or(|floor| *cosine >= floor)
-            });
-        }
-        draft.nodes.load(hits.iter().flatten().map(|(hit, _)| *hit))?;
-        for (id, hits) in ids.into_iter().zip(hits) {
-            // A vector without a node is of a later batch, which will search for itself.
-            for (hit, cosine) in hits {
-                if draft.nodes.get(hit).is_some() {
-                    offer(draft, direction, [id, hit], cosine, touched);
-                }
+    draft.nodes.load(all.iter().flat_map(|(_, hits)| hits).map(|(hit, _)| *hit))?;
+    for (id, hits) in all {
+        // A vector without a node is of a later batch, which will search for itself.
+        for (hit, cosine) in hits {
+            if draft.nodes.get(hit).is_some_and(|node| !node.gone) {
+                offer(draft, direction, [id, hit], cosine, touched);
             }
         }
     }
@@ -140,6 +191,10 @@ impl Floors {
     fn get(&self, id: Id, direction: Direction) -> Option<f32> {
         let (slot, tag) = Self::slot(id, direction);
         (self.0[slot] & !0xffff == tag).then(|| f32::from(self.0[slot] as i16) / 1e4)
+    }
+
+    fn unset(&mut self, id: Id, direction: Direction) {
+        self.0[Self::slot(id, direction).0] = 0;
     }
 
     fn set(&mut self, id: Id, direction: Direction, floor: f32) {

@@ -38,26 +38,26 @@ pub struct Evidence([f32; WEIGHTS.len()]);
 
 /// Fitted to LaBSE by `tests/bench/fit_score.py`.
 const WEIGHTS: [f32; 20] = [
-    -4.52, // constant
-    9.46,  // floored margin, less one
-    12.46, // lead
-    6.51,  // cosine beyond 0.7, which few but translations reach, however close the rivals
-    -0.51, // shared spelling, beyond the rivals'
-    2.91,  // the same, where the rivals show that the languages are related
-    -0.68, // both pages are snippets: no text around the pair fails to match
+    -4.42, // constant
+    8.82, // floored margin, less one
+    12.59, // lead
+    6.94, // cosine beyond 0.7, which few but translations reach, however close the rivals
+    -2.58, // shared spelling, beyond the rivals'
+    3.12, // the same, where the rivals show that the languages are related
+    -0.63, // both pages are snippets: no text around the pair fails to match
     -20.0, // text left untranslated
     -20.0, // words in another script than the language's
-    -4.67, // log ratio of sizes, beyond what any translation has
-    -1.72, // share of numbers that disagree, where both sides have some
-    -1.43, // numbers on one side only
+    -4.38, // log ratio of sizes, beyond what any translation has
+    -1.67, // share of numbers that disagree, where both sides have some
+    -1.37, // numbers on one side only
     -0.08, // numbers that agree
     -1.33, // shortness
-    0.95,  // adjacent beads
-    7.28,  // coverage of the pages
-    -1.62, // merged
-    8.51,  // given as a pair
-    -7.39, // cosine of a given pair
-    5.2,   // shortness of a given pair
+    0.94, // adjacent beads
+    7.1, // coverage of the pages
+    -1.57, // merged
+    8.86, // given as a pair
+    -8.59, // cosine of a given pair
+    5.45, // shortness of a given pair
 ];
 
 impl Standing {

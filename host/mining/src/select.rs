@@ -87,7 +87,8 @@ pub fn update(
         let Candidate { bead, evidence, .. } = agreed.candidate;
         let sentences = bead.members.ids().map(|id| (draft.nodes[id].space, id)).collect();
         let pair = agreed.pair(draft, direction, id);
-        draft.changes.revision.pairs.push(Found { id, pair, evidence: *evidence, sentences });
+        let (evidence, pages) = (*evidence, bead.pages.to_vec());
+        draft.changes.revision.pairs.push(Found { id, pair, evidence, pages, sentences });
     }
     Ok(())
 }
@@ -101,7 +102,7 @@ fn widen(draft: &mut Draft, direction: Direction, mut ids: BTreeSet<Id>) -> Resu
         partners.extend(members.flat_map(Members::ids).chain(side.nearest()));
     }
     ids.extend(partners);
-    draft.nodes.load(ids.iter().copied())?;
+    draft.load_present(&mut ids)?;
     Ok(ids)
 }
 

@@ -1,12 +1,12 @@
 //! What the miner keeps of sentences and pages. These types are part of the store's format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sangam_sdk::{Lang, Meta};
 use serde::{Deserialize, Serialize};
 
-use crate::Id;
 use crate::scope::Cell;
+use crate::{Id, Source};
 
 /// Things that are searched together. Neighbours are of one unit and two languages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -38,6 +38,12 @@ pub(crate) struct Node {
     pub text: String,
     /// The first few pages that hold it, in [`Place`]'s order.
     pub places: Vec<Place>,
+    /// It has had more places, or been in more imported pairs, than it lists.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub crowded: bool,
+    /// It leaves the pool with this batch.
+    #[serde(skip)]
+    pub gone: bool,
     /// How it stands to each language that it is set against.
     pub sides: BTreeMap<Lang, Side>,
 }
@@ -139,6 +145,9 @@ pub(crate) struct Page {
     /// By [`crate::addresses::key`]: its own, then those of the versions that it names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub addresses: Vec<Id>,
+    /// Its sentences that list other pages and not this. They find it by tag once those are gone.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unlisted: BTreeSet<Id>,
 }
 
 /// A sentence on a page.
@@ -164,7 +173,14 @@ impl Space {
 
 impl Node {
     pub fn new(space: Space, text: String) -> Self {
-        Self { space, text, places: Vec::new(), sides: BTreeMap::new() }
+        Self {
+            space,
+            text,
+            places: Vec::new(),
+            crowded: false,
+            gone: false,
+            sides: BTreeMap::new(),
+        }
     }
 
     /// The id of the node for the part of `page` that is in `lang`.
@@ -200,6 +216,14 @@ impl Members {
 }
 
 impl Page {
+    pub fn source(&self) -> Source<'_> {
+        Source { url: self.url.as_deref(), fetched_at: self.fetched_at.as_deref() }
+    }
+
+    pub fn tags(&self) -> Vec<Id> {
+        self.source().tags().into_iter().chain(self.unlisted.iter().copied()).collect()
+    }
+
     /// The share of the entries' text that each language has.
     pub fn shares(&self) -> BTreeMap<Lang, f32> {
         let total: f32 = self.entries.iter().map(|entry| entry.size as f32).sum();
@@ -223,14 +247,10 @@ impl From<Neighbour> for (Id, f32, f32) {
     }
 }
 
-/// Keeps `item` if it is among the `limit` smallest. Returns whether `kept` changed.
-pub(crate) fn keep_smallest<T: Ord>(kept: &mut Vec<T>, item: T, limit: usize) -> bool {
-    let rank = kept.binary_search(&item).err().filter(|rank| *rank < limit);
-    if let Some(rank) = rank {
-        kept.insert(rank, item);
-        kept.truncate(limit);
-    }
-    rank.is_some()
+/// Keeps the `limit` smallest of `kept` and `item`. Returns the one that is left over.
+pub(crate) fn keep_smallest<T: Ord>(kept: &mut Vec<T>, item: T, limit: usize) -> Option<T> {
+    kept.insert(kept.binary_search(&item).err()?, item);
+    (kept.len() > limit).then(|| kept.remove(limit))
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

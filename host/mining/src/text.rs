@@ -41,19 +41,18 @@ pub fn folded(text: &str) -> String {
 /// How much spelling the two share, in names and cognates: Dice's coefficient of their trigrams.
 pub fn overlap(texts: [&str; 2]) -> f32 {
     // As bits of a table that is far larger than a sentence, so that few collide.
-    let [left, right] = texts.map(|text| {
-        let (mut bits, mut trigram) = ([0u64; 512], u64::from(b' '));
+    let (mut bits, mut shared, mut all) = ([[0u64; 2]; 512], 0, 0);
+    for (side, text) in texts.into_iter().enumerate() {
+        let mut trigram = u64::from(b' ');
         for (position, char) in folded(text).chars().chain([' ']).enumerate() {
             trigram = (trigram << 21 | u64::from(char)) & (u64::MAX >> 1);
             let bit = (trigram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 49) as usize;
-            bits[bit / 64] |= u64::from(position > 0) << (bit % 64);
+            let (words, shift) = (&mut bits[bit / 64], bit % 64);
+            let new = u64::from(position > 0) & (!words[side] >> shift);
+            words[side] |= new << shift;
+            all += new;
+            shared += new & (words[1 - side] >> shift);
         }
-        bits
-    });
-    let (mut shared, mut all) = (0, 0);
-    for (left, right) in left.iter().zip(right).filter(|(left, right)| **left | right != 0) {
-        shared += (left & right).count_ones();
-        all += left.count_ones() + right.count_ones();
     }
     (200.0 * shared as f32 / all.max(1) as f32).round() / 100.0
 }

@@ -63,10 +63,13 @@ fn crawl(rng: &mut Rng, twins: usize) -> Vec<Document> {
     pages
 }
 
+fn rules() -> (Rules, [Lang; 2]) {
+    let [src, tgt] = ["en", "hi"].map(|lang| lang.parse().unwrap());
+    (Rules { directions: vec![Direction { src, tgt }], ..Rules::default() }, [src, tgt])
+}
+
 fn pool(batches: &[&[Document]]) -> MemoryPool {
-    let langs: [Lang; 2] = ["en", "hi"].map(|lang| lang.parse().unwrap());
-    let directions = vec![Direction { src: langs[0], tgt: langs[1] }];
-    let (rules, mut pool) = (Rules { directions, ..Rules::default() }, MemoryPool::default());
+    let ((rules, langs), mut pool) = (rules(), MemoryPool::default());
     for batch in batches {
         let pages =
             batch.iter().flat_map(|page| NewPage::new(page, &langs, &rules.scope)).collect();
@@ -97,6 +100,7 @@ fn mine(batches: &[&[Document]]) -> BTreeMap<(String, String), String> {
 #[track_caller]
 fn assert_same(one: &MemoryPool, other: &MemoryPool, seed: u64) {
     assert_eq!(pairs(one), pairs(other), "seed {seed}");
+    assert_eq!(one.count_vectors(), other.count_vectors(), "seed {seed}");
     let documents = |pool: &MemoryPool| serde_json::to_value(&pool.documents).unwrap();
     assert_eq!(documents(one), documents(other), "seed {seed}");
 }
@@ -219,4 +223,56 @@ fn unrelated_pools_give_next_to_nothing() {
         (first..first + 300).step_by(5).map(move |at| page(&format!("site/{at}"), sentences(at)))
     };
     assert!(mine(&[&Vec::from_iter(side("en", 0).chain(side("hi", 1000)))]).len() <= 1);
+}
+
+#[test]
+fn only_the_latest_version_of_a_page_counts_in_any_order() {
+    for seed in 0..150 {
+        let mut rng = Rng::with_seed(seed);
+        let (mut all, mut latest) = (Vec::new(), BTreeMap::new());
+        for day in 1..4 {
+            for mut page in crawl(&mut rng, 6) {
+                if rng.u8(..3) > 0 && !page.text.is_empty() {
+                    page.origin.fetched_at = Some(format!("2026-06-0{day}"));
+                    latest.insert(page.origin.url.clone(), page.clone());
+                    all.push(page);
+                }
+            }
+        }
+        all.extend_from_within(..6);
+        rng.shuffle(&mut all);
+        let streamed = pool(&Vec::from_iter(all.chunks(rng.usize(1..9))));
+        assert_same(&streamed, &pool(&[&Vec::from_iter(latest.into_values())]), seed);
+    }
+}
+
+#[test]
+fn forgetting_pages_leaves_what_the_others_alone_give() {
+    let (rules, langs) = rules();
+    for seed in 0..150 {
+        let mut rng = Rng::with_seed(seed);
+        let mut pages = crawl(&mut rng, 8);
+        rng.shuffle(&mut pages);
+        let mut mined = pool(&Vec::from_iter(pages.chunks(3)));
+        let (forgotten, kept) = pages.split_at(rng.usize(..=pages.len()));
+        for pages in forgotten.chunks(rng.usize(1..5)) {
+            let pages = pages.iter().flat_map(|page| NewPage::new(page, &langs, &rules.scope));
+            let forget_pages = pages.map(|page| page.id).collect();
+            mined.add(&rules, Batch { forget_pages, ..Batch::default() }, embed).unwrap();
+        }
+        assert_same(&mined, &pool(&[kept]), seed);
+    }
+}
+
+#[test]
+fn without_times_a_revision_replaces_and_a_further_part_does_not() {
+    let side = |lang, meanings: &[usize]| {
+        page(lang, meanings.iter().map(|meaning| sentence(lang, &[*meaning])).collect())
+    };
+    let (old, new, part) = (side("hi", &[1, 2, 3]), side("hi", &[1, 2, 4]), side("hi", &[5]));
+    let pages = [side("en", &[1, 2, 3, 4, 5]), old.clone(), new, part, old];
+    let found = BTreeSet::from_iter(
+        mine(&Vec::from_iter(pages.chunks(1))).into_keys().map(|(_, hindi)| hindi),
+    );
+    assert_eq!(found, [1, 2, 4, 5].map(|meaning| sentence("hi", &[meaning]).text).into());
 }

@@ -2,7 +2,9 @@
 
 mod apply;
 mod embed;
+mod forget;
 mod import;
+mod kafka_args;
 mod mine;
 mod pairs;
 mod plugin;
@@ -16,13 +18,16 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use kafka_args::KafkaArgs;
 use sangam_models::encoder::{DEFAULT_MODEL, Device};
 use sangam_store::Location;
 use serde_json::{Value, json};
 
+use crate::console::LogFormat;
 use crate::pipeline::config::DEFAULT_STORE;
 use crate::pipeline::{self, Options, Resources, Spec};
 use crate::source::Address;
+use crate::telemetry::{Listen, Telemetry};
 
 /// Builds training data for low-resource languages from a stream of crawled pages.
 #[derive(Parser)]
@@ -33,6 +38,27 @@ pub struct Cli {
     /// Log details, those of libraries and plugins too
     #[arg(short, long, global = true)]
     pub verbose: bool,
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value = "text",
+        env = "SANGAM_LOG_FORMAT",
+        help_heading = "Operation"
+    )]
+    pub log_format: LogFormat,
+    /// Serve /metrics, /healthz and /readyz. A port alone is on loopback
+    #[arg(long, global = true, value_name = "[HOST:]PORT", help_heading = "Operation")]
+    metrics: Option<Listen>,
+    /// How long a run may take to save its work after Ctrl-C or SIGTERM
+    #[arg(
+        long,
+        global = true,
+        value_name = "SECONDS",
+        default_value_t = 25,
+        help_heading = "Operation"
+    )]
+    drain_seconds: u64,
 }
 
 #[derive(Subcommand)]
@@ -43,6 +69,8 @@ enum Command {
     Import(import::Import),
     /// List, search or export the pairs
     Pairs(pairs::Pairs),
+    /// Remove a URL, a site or all before a date from the store, and withdraw its pairs
+    Forget(forget::Forget),
     /// Send crawled pages to a Kafka topic
     Publish(publish::Publish),
     /// Run a pipeline file
@@ -102,6 +130,8 @@ struct Storing {
     /// Also keep this topic equal to the store's pairs
     #[arg(long, value_name = "kafka://HOST:PORT/TOPIC")]
     feed: Option<String>,
+    #[command(flatten)]
+    kafka: KafkaArgs,
 }
 
 impl Storing {
@@ -111,6 +141,7 @@ impl Storing {
         mine["model"] = json!(self.model);
         mine["device"] = json!(self.device.device);
         mine["feed"] = json!(self.feed);
+        self.kafka.apply(&mut spec)?;
         let resources = Resources::new()?;
         let mut plan = pipeline::check(Spec::new(spec), &resources)?;
         plan.store = self.store.location;
@@ -125,7 +156,10 @@ impl Storing {
 
 impl Cli {
     pub fn run(self) -> Result<()> {
+        crate::signals::set_drain_seconds(self.drain_seconds);
+        let _telemetry = Telemetry::start(self.metrics.as_ref())?;
         match self.command {
+            Command::Forget(command) => command.run(),
             Command::Mine(command) => command.run(),
             Command::Import(command) => command.run(),
             Command::Upgrade(command) => command.run(),

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
+use super::KafkaArgs;
 use crate::kafka::Topic;
 use crate::pipeline::{self, Options, Resources, Spec};
 use crate::source::Address;
@@ -18,15 +19,16 @@ pub struct Publish {
     /// Stop reading a topic once the group has caught up
     #[arg(long)]
     until_idle: bool,
+    #[command(flatten)]
+    kafka: KafkaArgs,
 }
 
 impl Publish {
     pub fn run(self) -> Result<()> {
         let to = self.to.to_string();
         let name = format!("publish-{}", self.to.name());
-        let spec = Spec::new(
-            json!({"name": name, "sources": {"input": {}}, "sinks": {&to: {"inputs": "input", "to": to}}}),
-        );
+        let mut spec = json!({"name": name, "sources": {"input": {}}, "sinks": {&to: {"inputs": "input", "to": to}}});
+        self.kafka.apply(&mut spec)?;
         let resources = Resources::new()?;
         let options = Options {
             inputs: self.inputs,
@@ -34,6 +36,6 @@ impl Publish {
             until_idle: self.until_idle,
             ..Options::default()
         };
-        pipeline::launch(pipeline::check(spec, &resources)?, &resources, options)
+        pipeline::launch(pipeline::check(Spec::new(spec), &resources)?, &resources, options)
     }
 }

@@ -1,47 +1,46 @@
 //! Reads a topic in a consumer group.
-//!
-//! Receipts are redeemed in the order of reading, so the last redeemed offset of a partition is
-//! always the end of a durable prefix. Work on a partition that was revoked meanwhile is finished but
-//! not committed: its new owner repeats it, which changes nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::collections::HashMap;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail};
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance};
+use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
+use rdkafka::Message;
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
+use rdkafka::message::{BorrowedMessage, Headers};
 
-use super::{Settings, TIMEOUT, Topic, Trouble};
+use super::member::{Member, numbers};
+use super::{Settings, TIMEOUT, Topic};
 use crate::pipeline::Feed;
-use crate::source::{Batch, Place, Raw, Source};
+use crate::source::{BATCH_BYTES, Batch, MAX_RECORD_BYTES, Place, Raw, Source, Unreadable};
+use crate::telemetry::{self, Event, metrics};
 
 const POLL: Duration = Duration::from_millis(100);
 /// Pausing throws away what was fetched ahead, so a short wait for room goes without polling.
 const PAUSE_AFTER: Duration = Duration::from_secs(2);
+const LAG_EVERY: Duration = Duration::from_secs(3);
 
 pub struct TopicSource {
     topic: Topic,
-    consumer: Arc<BaseConsumer<Progress>>,
+    consumer: BaseConsumer<Member>,
     until_idle: bool,
 }
 
-#[derive(Default)]
-struct Progress {
-    /// For each partition, the offset to commit, until it is.
-    durable: Mutex<BTreeMap<i32, i64>>,
-    /// Partitions of ours that have been read to their end.
-    at_end: Mutex<BTreeSet<i32>>,
-    batches_in_flight: AtomicUsize,
-    trouble: Trouble,
-}
-
+/// Messages that were polled and are not yet in the pipeline.
 #[derive(Default)]
 struct Pending {
-    batch: Batch,
-    next_offsets: BTreeMap<i32, i64>,
+    messages: Vec<Polled>,
+    bytes: usize,
+}
+
+struct Polled {
+    partition: i32,
+    offset: i64,
+    bytes: usize,
+    /// A tombstone is no record.
+    item: Option<(Place, Raw)>,
 }
 
 impl TopicSource {
@@ -51,6 +50,7 @@ impl TopicSource {
             ("auto.offset.reset", "earliest"),
             ("partition.assignment.strategy", "cooperative-sticky"),
             ("session.timeout.ms", "15000"),
+            ("heartbeat.interval.ms", "1500"),
             ("fetch.wait.max.ms", "200"),
             ("queued.max.messages.kbytes", "16384"),
             ("fetch.queue.backoff.ms", "20"),
@@ -60,37 +60,41 @@ impl TopicSource {
             ("enable.auto.offset.store", "false"),
             ("enable.partition.eof", "true"),
         ];
-        let consumer: BaseConsumer<_> =
-            topic.config(&defaults, settings, &fixed).create_with_context(Progress::default())?;
         topic
-            .partitions(consumer.client())?
+            .find(settings)?
             .with_context(|| format!("there is no topic {topic}; `sangam publish` creates one"))?;
+        let consumer = topic
+            .config(&defaults, settings, &fixed)
+            .create_with_context(Member::new(&topic.name))?;
         log::info!(
             "reading {topic} in group {}",
             settings.get("group.id").map_or(group, String::as_str)
         );
-        Ok(Self { topic: topic.clone(), consumer: Arc::new(consumer), until_idle })
+        Ok(Self { topic: topic.clone(), consumer, until_idle })
     }
 
     /// Whether a message came.
     fn poll(&self, pending: &mut Pending, timeout: Duration) -> Result<bool> {
-        let progress = self.consumer.context();
-        match self.consumer.poll(timeout) {
+        let (member, polled) = (self.consumer.context(), self.consumer.poll(timeout));
+        for revoked in member.revoked.lock().expect("no panic").drain(..) {
+            pending.messages.retain(|message| message.partition != revoked);
+        }
+        match polled {
             Some(Ok(message)) => {
-                progress.at_end.lock().expect("no panic").remove(&message.partition());
-                pending.next_offsets.insert(message.partition(), message.offset() + 1);
-                // A tombstone is no record.
-                if let Some(payload) = message.payload() {
-                    let place = Place {
-                        name: format!("{}[{}]", self.topic, message.partition()).into(),
-                        number: Some(message.offset() as u64),
-                    };
-                    pending.batch.push(place, Raw::Json(payload.to_vec()), payload.len());
-                }
+                member.at_end.lock().expect("no panic").remove(&message.partition());
+                let (partition, offset) = (message.partition(), message.offset());
+                let bytes = message.payload_len().max(128);
+                pending.messages.push(Polled {
+                    partition,
+                    offset,
+                    bytes,
+                    item: self.item(&message),
+                });
+                pending.bytes += bytes;
                 return Ok(true);
             }
             Some(Err(KafkaError::PartitionEOF(partition))) => {
-                _ = progress.at_end.lock().expect("no panic").insert(partition)
+                _ = member.at_end.lock().expect("no panic").insert(partition)
             }
             Some(Err(
                 error @ (KafkaError::MessageConsumptionFatal(_)
@@ -99,17 +103,32 @@ impl TopicSource {
                     | RDKafkaErrorCode::GroupAuthorizationFailed,
                 )),
             )) => bail!("reading {}: {error}", self.topic),
-            Some(Err(error)) => progress.trouble.report(&error),
+            Some(Err(error)) => member.trouble.report(&error),
             None => {}
         }
         Ok(false)
     }
 
+    fn item(&self, message: &BorrowedMessage) -> Option<(Place, Raw)> {
+        let raw = match message.payload()? {
+            payload if payload.len() > MAX_RECORD_BYTES => {
+                Raw::Unreadable(Unreadable::too_large(payload))
+            }
+            payload => Raw::Json(payload.to_vec()),
+        };
+        let millis = message.timestamp().to_millis().and_then(|millis| millis.try_into().ok());
+        let published = millis.map_or_else(SystemTime::now, |millis| {
+            SystemTime::UNIX_EPOCH + Duration::from_millis(millis)
+        });
+        let name = format!("{}[{}]", self.topic, message.partition()).into();
+        let event = Event::of_message(published, &trace_headers(message));
+        Some((Place { name, number: Some(message.offset() as u64), event }, raw))
+    }
+
     /// Waits until the pipeline has room. Polling goes on, or the group would drop this member.
     fn wait_for_room(&self, feed: &Feed, pending: &mut Pending) -> Result<()> {
-        let start = Instant::now();
-        let mut paused = false;
-        while !feed.has_room() && feed.is_open() {
+        let (member, start, mut paused) = (self.consumer.context(), Instant::now(), false);
+        while !(feed.has_room() && member.offsets().has_room(feed.workers + 1)) && feed.is_open() {
             if start.elapsed() < PAUSE_AFTER {
                 std::thread::sleep(Duration::from_millis(2));
             } else {
@@ -117,6 +136,7 @@ impl TopicSource {
                 self.consumer.pause(&self.consumer.assignment()?)?;
                 paused = true;
                 self.poll(pending, POLL)?;
+                member.commit(&self.consumer);
             }
         }
         if paused {
@@ -125,76 +145,92 @@ impl TopicSource {
         Ok(())
     }
 
+    fn send(&self, feed: &Feed, Pending { messages, .. }: Pending) {
+        let (member, mut batch) = (self.consumer.context().clone(), Batch::default());
+        let ends = messages.iter().map(|message| (message.partition, message.offset + 1)).collect();
+        member.offsets().send(
+            ends,
+            messages.iter().map(|message| message.bytes).sum(),
+            Instant::now(),
+        );
+        batch.items.extend(messages.into_iter().filter_map(|message| message.item));
+        batch.receipt.then = Some(Box::new(move || {
+            member.offsets().redeem(Instant::now());
+            Ok(())
+        }));
+        feed.send(batch);
+    }
+
     /// Whether the whole group has dealt with all that the topic holds.
     fn caught_up(&self) -> Result<bool> {
-        let progress = self.consumer.context();
-        if progress.batches_in_flight.load(Ordering::SeqCst) > 0
-            || !commit(&self.consumer, &self.topic)
-        {
+        let member = self.consumer.context();
+        if !member.offsets().is_idle() || !member.commit(&self.consumer) {
             return Ok(false);
         }
-        let mut others = TopicPartitionList::new();
-        for partition in self.topic.partitions(self.consumer.client())?.unwrap_or_default() {
-            if !progress.at_end.lock().expect("no panic").contains(&partition) {
-                others.add_partition(&self.topic.name, partition);
+        let mut others =
+            self.topic.partitions(self.consumer.client(), TIMEOUT)?.unwrap_or_default();
+        others.retain(|partition| !member.at_end.lock().expect("no panic").contains(partition));
+        Ok(member.lag(&self.consumer, others, TIMEOUT)? == 0)
+    }
+
+    fn read(&self, feed: &Feed) -> Result<()> {
+        self.consumer.subscribe(&[&self.topic.name])?;
+        let (member, mut last_look) = (self.consumer.context(), Instant::now());
+        while feed.is_open() {
+            let (mut pending, mut timeout) = (Pending::default(), POLL);
+            let full = BATCH_BYTES.min(member.offsets().window / (feed.workers + 1)).max(1);
+            while pending.bytes < full && self.poll(&mut pending, timeout)? {
+                timeout = Duration::from_millis(1);
             }
-        }
-        if others.count() > 0 {
-            for committed in self.consumer.committed_offsets(others, TIMEOUT)?.elements() {
-                let (low, high) = self.consumer.fetch_watermarks(
-                    &self.topic.name,
-                    committed.partition(),
-                    TIMEOUT,
-                )?;
-                if committed.offset().to_raw().unwrap_or(low).max(low) < high {
-                    return Ok(false);
+            if !pending.messages.is_empty() {
+                self.wait_for_room(feed, &mut pending)?;
+                self.send(feed, pending);
+            } else if self.until_idle && last_look.elapsed() > 3 * POLL {
+                match self.caught_up() {
+                    Ok(true) => break,
+                    Ok(false) => {}
+                    Err(error) => member.trouble.report(&format!("{error:#}")),
                 }
+                last_look = Instant::now();
             }
+            member.commit(&self.consumer);
         }
-        Ok(true)
+        Ok(())
+    }
+
+    /// Asks the broker, since a paused partition brings no news of its end.
+    fn watch_lag(&self, ended: &Receiver<()>) {
+        let mut _away = None;
+        while ended.recv_timeout(LAG_EVERY) == Err(RecvTimeoutError::Timeout) {
+            let lag = || {
+                self.topic.partitions(self.consumer.client(), LAG_EVERY)?;
+                self.consumer.context().lag(
+                    &self.consumer,
+                    numbers(&self.consumer.assignment()?),
+                    LAG_EVERY,
+                )
+            };
+            _away = lag()
+                .map(|lag| metrics::set_lag(&self.topic.name, lag))
+                .map_err(|_| metrics::BrokerAway::new())
+                .err();
+        }
     }
 }
 
 impl Source for TopicSource {
     fn run(self: Box<Self>, feed: &Feed) -> Result<()> {
-        self.consumer.subscribe(&[&self.topic.name])?;
-        let mut last_look = Instant::now();
-        while feed.is_open() {
-            let mut pending = Pending::default();
-            let mut timeout = POLL;
-            while !pending.batch.is_full() && self.poll(&mut pending, timeout)? {
-                timeout = Duration::from_millis(1);
+        let (reading, ended) = bounded(0);
+        std::thread::scope(|scope| {
+            let _reading = reading;
+            if telemetry::is_measuring() {
+                scope.spawn(|| self.watch_lag(&ended));
             }
-            if !pending.next_offsets.is_empty() {
-                self.wait_for_room(feed, &mut pending)?;
-                let (consumer, topic) = (self.consumer.clone(), self.topic.clone());
-                consumer.context().batches_in_flight.fetch_add(1, Ordering::SeqCst);
-                pending.batch.receipt.then = Some(Box::new(move || {
-                    consumer
-                        .context()
-                        .durable
-                        .lock()
-                        .expect("no panic")
-                        .extend(pending.next_offsets);
-                    // With more receipts about to follow, the poll loop commits for them all.
-                    if consumer.context().batches_in_flight.fetch_sub(1, Ordering::SeqCst) == 1 {
-                        commit(&consumer, &topic);
-                    }
-                    Ok(())
-                }));
-                feed.send(pending.batch);
-            } else if self.until_idle && last_look.elapsed() > 3 * POLL {
-                match self.caught_up() {
-                    Ok(true) => break,
-                    Ok(false) => {}
-                    Err(error) => self.consumer.context().trouble.report(&format!("{error:#}")),
-                }
-                last_look = Instant::now();
-            }
-            commit(&self.consumer, &self.topic);
-        }
-        commit(&self.consumer, &self.topic);
-        Ok(())
+            let (outcome, member) = (self.read(feed), self.consumer.context());
+            member.commit(&self.consumer);
+            member.leaving.store(true, Ordering::SeqCst);
+            outcome
+        })
     }
 
     /// A member that doesn't leave keeps its partitions from the next run until its session expires.
@@ -203,49 +239,15 @@ impl Source for TopicSource {
     }
 }
 
-/// Commits what is durable and still ours. False if that must be tried again.
-fn commit(consumer: &BaseConsumer<Progress>, topic: &Topic) -> bool {
-    let mut durable = consumer.context().durable.lock().expect("no panic");
-    let attempt = || {
-        let (ours, mut offsets) = (consumer.assignment()?, TopicPartitionList::new());
-        for (partition, offset) in durable
-            .iter()
-            .filter(|(partition, _)| ours.find_partition(&topic.name, **partition).is_some())
-        {
-            offsets.add_partition_offset(&topic.name, *partition, Offset::Offset(*offset))?;
-        }
-        if offsets.count() == 0 { Ok(()) } else { consumer.commit(&offsets, CommitMode::Sync) }
-    };
-    if !durable.is_empty() {
-        match attempt() {
-            Ok(()) => durable.clear(),
-            Err(error) => consumer.context().trouble.report(&error),
-        }
-    }
-    durable.is_empty()
-}
-
-impl ClientContext for Progress {
-    fn error(&self, error: KafkaError, reason: &str) {
-        if error.rdkafka_error_code() != Some(RDKafkaErrorCode::PartitionEOF) {
-            self.trouble.report(&reason);
-        }
-    }
-}
-
-impl ConsumerContext for Progress {
-    fn post_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
-        match rebalance {
-            // A partition stays paused across a revocation, and might never be resumed.
-            Rebalance::Assign(partitions) => _ = consumer.resume(partitions),
-            Rebalance::Revoke(partitions) => {
-                let mut at_end = self.at_end.lock().expect("no panic");
-                partitions
-                    .elements()
-                    .iter()
-                    .for_each(|revoked| _ = at_end.remove(&revoked.partition()));
-            }
-            Rebalance::Error(error) => self.trouble.report(error),
-        }
-    }
+fn trace_headers(message: &BorrowedMessage) -> HashMap<String, String> {
+    // rdkafka panics on a header whose name is not UTF-8, and any producer can write one.
+    let read = std::panic::AssertUnwindSafe(|| {
+        let all = message.headers().into_iter().flat_map(Headers::iter);
+        let ours = all.filter(|header| ["traceparent", "tracestate"].contains(&header.key));
+        ours.filter_map(|header| {
+            Some((header.key.into(), str::from_utf8(header.value?).ok()?.into()))
+        })
+        .collect()
+    });
+    std::panic::catch_unwind(read).unwrap_or_default()
 }

@@ -1,6 +1,9 @@
 //! Kafka, through rdkafka. No other module imports it.
 
 mod consumer;
+mod member;
+mod offsets;
+mod probe;
 mod producer;
 
 use std::collections::BTreeMap;
@@ -59,9 +62,13 @@ impl Topic {
     }
 
     /// Its partitions; `None` if the broker has no such topic.
-    fn partitions<C: ClientContext>(&self, client: &Client<C>) -> Result<Option<Vec<i32>>> {
+    fn partitions<C: ClientContext>(
+        &self,
+        client: &Client<C>,
+        timeout: Duration,
+    ) -> Result<Option<Vec<i32>>> {
         let metadata = client
-            .fetch_metadata(Some(&self.name), TIMEOUT)
+            .fetch_metadata(Some(&self.name), timeout)
             .with_context(|| format!("no Kafka broker answers at {}", self.brokers))?;
         let Some(topic) = metadata.topics().first() else { return Ok(None) };
         match topic.error().map(RDKafkaErrorCode::from) {
@@ -76,10 +83,14 @@ impl Topic {
 
 /// Why librdkafka refuses a setting, if it does.
 pub fn refusal(key: &str, value: &str) -> Option<String> {
-    match ClientConfig::new().set(key, value).create_native_config().err()? {
+    ClientConfig::new().set(key, value).create_native_config().err().map(describe)
+}
+
+fn describe(error: KafkaError) -> String {
+    match error {
         // The error's own text repeats the value, which may be a password.
-        KafkaError::ClientConfig(_, description, ..) => Some(description),
-        error => Some(error.to_string()),
+        KafkaError::ClientConfig(_, description, ..) => description,
+        error => error.to_string(),
     }
 }
 
@@ -103,7 +114,7 @@ impl std::str::FromStr for Topic {
     fn from_str(url: &str) -> Result<Self> {
         ensure!(
             !url.contains('@'),
-            "a topic's URL takes no credentials; give them as `kafka` settings in a pipeline"
+            "a topic's URL takes no credentials; give them with --kafka-config, or as `kafka` settings in a pipeline"
         );
         let parts = url
             .strip_prefix("kafka://")

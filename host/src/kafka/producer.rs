@@ -1,16 +1,19 @@
 //! Writes to a topic, and waits until the broker has every message.
 
+use std::collections::HashMap;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rdkafka::ClientContext;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 
 use super::{Settings, TIMEOUT, Topic, Trouble};
+use crate::telemetry::metrics::BrokerAway;
 
 /// Of a topic that we create: how many hosts can share it.
 const PARTITIONS: i32 = 6;
@@ -25,6 +28,7 @@ pub struct Message {
     pub key: Option<String>,
     /// `None` is a tombstone.
     pub value: Option<String>,
+    pub headers: HashMap<String, String>,
 }
 
 #[derive(Default)]
@@ -36,10 +40,10 @@ struct Deliveries {
 impl TopicWriter {
     /// Creates the topic if it is missing; `compacted` says how.
     pub fn new(topic: &Topic, settings: &Settings, compacted: bool) -> Result<Self> {
-        let admin: AdminClient<DefaultClientContext> =
-            topic.config(&[("allow.auto.create.topics", "false")], settings, &[]).create()?;
-        let made_topic = topic.partitions(admin.inner())?.is_none();
+        let made_topic = topic.find(settings)?.is_none();
         if made_topic {
+            let admin: AdminClient<DefaultClientContext> =
+                topic.config(&[], settings, &[]).create()?;
             let new = NewTopic::new(&topic.name, PARTITIONS, TopicReplication::Fixed(-1));
             let new = new.set("cleanup.policy", if compacted { "compact" } else { "delete" });
             let request = admin.create_topics(
@@ -105,6 +109,10 @@ impl TopicWriter {
                 BaseRecord::with_opaque_to(&self.topic.name, index);
             (record.key, record.payload) =
                 (messages[index].key.as_deref(), messages[index].value.as_deref());
+            for (key, value) in &messages[index].headers {
+                let headers = record.headers.take().unwrap_or_else(OwnedHeaders::new);
+                record.headers = Some(headers.insert(Header { key, value: Some(value) }));
+            }
             while let Err((error, back)) = self.producer.send(record) {
                 if error.rdkafka_error_code() != Some(RDKafkaErrorCode::QueueFull) {
                     failures.push((index, error));
@@ -114,7 +122,15 @@ impl TopicWriter {
                 record = back;
             }
         }
+        let (start, mut away) = (Instant::now(), None);
         while self.producer.in_flight_count() > 0 {
+            if start.elapsed() > TIMEOUT {
+                away.get_or_insert_with(BrokerAway::new);
+                self.producer
+                    .context()
+                    .trouble
+                    .report(&format!("{} takes no messages", self.topic));
+            }
             self.producer.poll(Duration::from_millis(1));
         }
         if let Some((_, reason)) = self.producer.client().fatal_error() {

@@ -24,6 +24,7 @@ use crate::report::Report;
 use crate::signals;
 use crate::sink::{Commit, Sink};
 use crate::source::{Batch, Place, Raw, Receipt, Source};
+use crate::telemetry::{Step, metrics};
 
 /// How soon a waiting thread notices that the run is ending.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -31,6 +32,7 @@ const TICKETS_PER_WORKER: usize = 32;
 const MAX_GROUP_BATCHES: usize = 256;
 
 pub struct Engine {
+    pub name: Arc<str>,
     /// Replaced on a reload; each worker takes it up with its next batch.
     pub graph: Arc<RwLock<Arc<Graph>>>,
     pub workers: usize,
@@ -43,6 +45,8 @@ pub struct Engine {
 
 /// A source's way into the pipeline.
 pub struct Feed {
+    pub workers: usize,
+    pipeline: Arc<str>,
     entry: Entry,
     jobs: Sender<Job>,
     tickets: Sender<Ticket>,
@@ -52,6 +56,7 @@ pub struct Feed {
 struct Job {
     entry: Entry,
     items: Vec<(Place, Raw)>,
+    waiting: Step,
     done: Sender<Result<Routed>>,
 }
 
@@ -66,6 +71,7 @@ struct Group<'a> {
     /// The sink's index, its number of records, and its second step.
     commits: Vec<(usize, usize, Commit<'a>)>,
     rejects: Vec<Reject>,
+    steps: Vec<Step>,
     receipts: Vec<Receipt>,
 }
 
@@ -76,12 +82,22 @@ impl Feed {
     }
 
     /// Like [`Self::send`], but at another `entry`.
-    pub fn send_to(&self, entry: Entry, batch: Batch) -> bool {
+    pub fn send_to(&self, entry: Entry, mut batch: Batch) -> bool {
+        for (Place { name, number, event }, _) in &mut batch.items {
+            event.enter(&self.pipeline, || Place::new(name.clone(), *number).to_string());
+        }
+        let (Entry::After(node) | Entry::Into(node)) = &self.entry;
+        let waiting = Step::begin(node, batch.items.iter().map(|(place, _)| &place.event));
         let (done, wait) = bounded(1);
         let mut ticket = Ticket { done: wait, receipt: batch.receipt };
         while self.is_open() {
             match self.tickets.send_timeout(ticket, PATIENCE) {
-                Ok(()) => return self.jobs.send(Job { entry, items: batch.items, done }).is_ok(),
+                Ok(()) => {
+                    return self
+                        .jobs
+                        .send(Job { entry, items: batch.items, waiting, done })
+                        .is_ok();
+                }
                 Err(SendTimeoutError::Timeout(back)) => ticket = back,
                 Err(SendTimeoutError::Disconnected(_)) => break,
             }
@@ -109,6 +125,8 @@ impl Engine {
         let (leaving, left) = bounded::<()>(0);
         for (name, source) in sources {
             let feed = Feed {
+                workers: self.workers,
+                pipeline: self.name.clone(),
                 entry: Entry::After(name.as_str().into()),
                 jobs: jobs.clone(),
                 tickets: tickets.clone(),
@@ -140,6 +158,7 @@ impl Engine {
                     if !Arc::ptr_eq(&worker.graph, &current()) {
                         worker = Worker::new(current());
                     }
+                    job.waiting.finish();
                     _ = job.done.send(worker.run(&job.entry, job.items));
                 }
             });
@@ -155,7 +174,6 @@ impl Engine {
             drop(groups);
             committer.join().expect("no panic").and(preparing)
         });
-        // Unredeemed receipts hold on to their sources, so they go first.
         drop(line);
         closed.store(true, Ordering::SeqCst);
         _ = left.recv_timeout(Duration::from_secs(5));
@@ -202,6 +220,7 @@ impl Engine {
                             }
                             group.read += routed.read;
                             group.rejects.extend(routed.rejects);
+                            group.steps.extend(routed.steps);
                             group.receipts.push(next.receipt);
                         }
                     },
@@ -223,7 +242,7 @@ impl Engine {
     }
 
     fn commit(&self, group: Group) -> Result<()> {
-        let Group { read, commits, mut rejects, receipts } = group;
+        let Group { read, commits, mut rejects, steps, receipts } = group;
         let mut notes = BTreeMap::new();
         for (index, count, commit) in commits {
             let (name, committed) = (&self.sinks[index].0, commit()?);
@@ -232,6 +251,7 @@ impl Engine {
             rejects.extend(committed.refused.iter().map(|(item, why)| item.reject(name, why)));
             notes.extend(committed.note);
         }
+        steps.into_iter().for_each(Step::finish);
         let (saved, redeem): (Vec<_>, Vec<_>) =
             receipts.into_iter().map(|receipt| (receipt.note, receipt.then)).unzip();
         notes.extend(saved.into_iter().flatten());
@@ -250,6 +270,7 @@ impl Engine {
             let mut tally = self.report.tally();
             tally.read += read;
             for reject in &rejects {
+                metrics::count_reject(reject);
                 tally.count_reject(&reject.stage, &reject.reason, reject.lang);
                 if reject.kind.is_none() || reject.reason == super::graph::PLUGIN_FAILED {
                     tally.faults += 1;

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::config::Tap;
 use crate::source::{self, Place, Raw};
+use crate::telemetry::Step;
 
 /// The reason code of a record that a plugin failed on.
 pub const PLUGIN_FAILED: &str = "plugin_failed";
@@ -57,6 +58,8 @@ pub struct Routed {
     pub read: usize,
     /// For each sink.
     pub outputs: Vec<Vec<Item>>,
+    /// Their way through each sink.
+    pub steps: Vec<Step>,
     pub rejects: Vec<Reject>,
 }
 
@@ -124,23 +127,29 @@ impl Worker {
 
         for (stage, instance) in graph.stages.iter().zip(&mut self.instances) {
             let input = gather(&stage.name, &stage.tap, &mut outputs);
+            let step = Step::begin(&stage.name, input.iter().map(|item| &item.place.event));
             let output = stage
                 .run(instance, input, &mut rejects)
                 .with_context(|| format!("stage {}", stage.name))?;
+            step.finish();
             outputs
                 .entry(&stage.name)
                 .or_default()
                 .extend(output.into_iter().map(|item| (item, false)));
         }
-        let delivered =
+        let delivered: Vec<Vec<Item>> =
             graph.sinks.iter().map(|(name, tap)| gather(name, tap, &mut outputs)).collect();
+        let steps = graph.sinks.iter().zip(&delivered);
+        let steps = steps
+            .map(|((name, _), items)| Step::begin(name, items.iter().map(|item| &item.place.event)))
+            .collect();
         for (name, items) in outputs {
             let left = items.iter().filter(|(_, taken)| !taken);
             rejects.extend(left.map(|(item, _)| {
                 item.reject(name, &format!("{UNROUTED}: no `when` or `unless` lets it through"))
             }));
         }
-        Ok(Routed { read, outputs: delivered, rejects })
+        Ok(Routed { read, outputs: delivered, steps, rejects })
     }
 }
 

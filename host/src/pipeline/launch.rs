@@ -15,7 +15,7 @@ use super::graph::Graph;
 use super::{Plan, Resources, Spec};
 use crate::report::Report;
 use crate::source::{Address, Retry};
-use crate::{console, signals};
+use crate::{console, signals, telemetry};
 
 /// How often progress is logged where there is no terminal to show it on.
 const LOG_EVERY: Duration = Duration::from_secs(15);
@@ -42,12 +42,14 @@ pub fn launch(plan: Plan, resources: &Arc<Resources>, options: Options) -> Resul
     signals::listen(options.reload.is_some())?;
     let graph = Arc::new(RwLock::new(Arc::new(plan.graph)));
     let engine = Engine {
+        name: plan.name.into(),
         graph: graph.clone(),
         workers: plan.workers,
         sinks,
         ledger,
         report: report.clone(),
     };
+    telemetry::note_started();
     log::debug!("started in {:.2?}", report.elapsed());
     let (running, finished) = bounded::<()>(0);
     let outcome = thread::scope(|scope| {

@@ -22,6 +22,7 @@ impl sangam_store::Feed for TopicFeed {
             Ok(Message {
                 key: Some(id.to_string()),
                 value: pair.map(serde_json::to_string).transpose()?,
+                headers: Default::default(),
             })
         };
         for (index, why) in

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use sangam_store::outage::with_room;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -66,9 +67,14 @@ impl Sink for FileSink {
     fn prepare(&self, items: Vec<Item>) -> Result<Commit<'_>> {
         let lines = lines(&items)?;
         Ok(Box::new(move || {
-            (&self.file)
-                .write_all(&lines)
-                .and_then(|()| self.file.sync_data())
+            let length = self.file.metadata()?.len();
+            let append = || {
+                // A try that filled the disk has left a part.
+                self.file.set_len(length)?;
+                (&self.file).write_all(&lines)?;
+                Ok(self.file.sync_data()?)
+            };
+            with_room(&self.path, append)
                 .with_context(|| format!("writing {}", self.path.display()))?;
             Ok(Committed { note: Some(self.note(false)?), ..Committed::default() })
         }))

@@ -1,19 +1,24 @@
 //! Embeds documents' sentences and mines them in the store, and scores pairs that are given.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::Result;
-use sangam_mining::{Batch, DEFAULT_MIN_SCORE, Direction, NewPage, NewPair};
+use sangam_mining::{Batch, DEFAULT_MIN_SCORE, Direction, Id, NewPage, NewPair};
 use sangam_models::encoder::Encoder;
 use sangam_sdk::{Document, Lang, Record};
-use sangam_store::{EncoderId, Job, Miner, PairFilter, Store};
+use sangam_store::{Added, EncoderId, Job, Miner, PairFilter, Store};
+use serde_json::Value;
 
 use super::weakness::Weakness;
 use super::{Commit, Committed, Note, Sink};
 use crate::pipeline::Item;
 use crate::report::Report;
+use crate::telemetry::{Event, metrics};
+
+/// A Qdrant server decodes 100 levels of protobuf, and takes three for each level of JSON.
+const MAX_DEPTH: usize = 24;
 
 pub struct MineSink {
     encoder: Arc<Encoder>,
@@ -56,6 +61,22 @@ impl MineSink {
         Ok(page)
     }
 
+    /// `events` are those of the batch's pages.
+    fn count(&self, added: &Added, events: &HashMap<Id, Event>) {
+        metrics::count_mined(added);
+        for (id, _, pages) in &added.pairs {
+            let own = pages.iter().filter_map(|page| events.get(page));
+            own.max_by_key(|event| event.published).inspect(|later| later.note_pair(*id));
+        }
+        let mut tally = self.report.tally();
+        added
+            .sentences
+            .iter()
+            .for_each(|lang| tally.languages.entry(*lang).or_default().sentences += 1);
+        tally.replaced += added.removed;
+        tally.forgotten += added.forgotten;
+    }
+
     fn count_pairs(&self) -> Result<()> {
         let start = Instant::now();
         let mut counts = BTreeMap::<Lang, (usize, usize)>::new();
@@ -82,12 +103,16 @@ impl MineSink {
 
 impl Sink for MineSink {
     fn prepare(&self, items: Vec<Item>) -> Result<Commit<'_>> {
-        let (mut batch, mut refused) = (Batch::default(), Vec::new());
+        let (mut batch, mut refused, mut events) = (Batch::default(), Vec::new(), HashMap::new());
         for item in items {
             let taken = match &*item.record {
-                Record::Document(document) => {
-                    self.page(document).map(|page| batch.pages.push(page))
+                record if is_too_deep(record) => {
+                    Err(format!("too_deep: what goes into a pair may nest {MAX_DEPTH} deep"))
                 }
+                Record::Document(document) => self.page(document).map(|page| {
+                    events.insert(page.id, item.place.event.clone());
+                    batch.pages.push(page);
+                }),
                 Record::Pair(pair) => {
                     NewPair::new(pair.clone()).map(|pair| batch.bitext.push(pair))
                 }
@@ -102,16 +127,15 @@ impl Sink for MineSink {
                 [new.src, new.tgt].into_iter().for_each(|lang| self.weakness.meet(lang));
             }
         }
-        self.miner.embed(&batch, |texts| {
+        let embed = |texts: &[(Lang, &str)]| {
             let vectors =
                 self.encoder.embed(&Vec::from_iter(texts.iter().map(|(_, text)| text)))?;
             self.weakness.watch(texts, &vectors);
             Ok(vectors)
-        })?;
+        };
+        let embedded = self.miner.embed(batch, &embed)?;
         Ok(Box::new(move || {
-            for lang in self.miner.add(batch)? {
-                self.report.tally().languages.entry(lang).or_default().sentences += 1;
-            }
+            self.count(&self.miner.add(embedded, &embed)?, &events);
             if *self.next_count.lock().expect("no panic") <= Instant::now() {
                 self.count_pairs()?;
             }
@@ -131,6 +155,21 @@ impl Sink for MineSink {
     fn finish(&self) -> Result<Vec<Note>> {
         self.count_pairs().map(|()| Vec::new())
     }
+}
+
+fn is_too_deep(record: &Record) -> bool {
+    fn depth(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+            Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+    let kept = match record {
+        Record::Pair(pair) => vec![&pair.src_meta, &pair.tgt_meta, &pair.other],
+        _ => Vec::from_iter(record.origin().map(|origin| &origin.meta)),
+    };
+    kept.into_iter().flatten().any(|(_, value)| depth(value) >= MAX_DEPTH)
 }
 
 pub fn encoder_id(encoder: &Encoder) -> EncoderId {

@@ -13,7 +13,11 @@ impl Sink for TopicSink {
     fn prepare(&self, items: Vec<Item>) -> Result<Commit<'_>> {
         let messages: Vec<_> = items
             .iter()
-            .map(|item| Message { key: key(&item.record), value: Some(item.record.to_json()) })
+            .map(|item| Message {
+                key: key(&item.record),
+                value: Some(item.record.to_json()),
+                headers: item.place.event.headers(),
+            })
             .collect();
         Ok(Box::new(move || {
             let refused = self.0.write(&messages)?.into_iter();

@@ -82,7 +82,7 @@ impl Files {
             Ok(input) => input,
             Err(error) => {
                 let mut batch = Batch::default();
-                batch.push(Place { name: name.clone(), number: None }, damage(&name, error)?, 0);
+                batch.push(Place::new(name.clone(), None), damage(&name, error)?, 0);
                 return Ok(feed.send(batch));
             }
         };
@@ -110,8 +110,7 @@ impl Files {
             feed.send(batch)
         };
         loop {
-            let (start, place) =
-                (input.consumed.clone(), Place { name: name.clone(), number: Some(count + 1) });
+            let start = input.consumed.clone();
             let next = match is_warc {
                 true => warc::next(&mut input)
                     .map(|raw| raw.map(|raw| jsonl::Line { raw: Some(raw), unfinished: false })),
@@ -131,7 +130,11 @@ impl Files {
             };
             count += 1;
             line.raw.into_iter().for_each(|raw| {
-                batch.push(place.clone(), raw, (input.consumed.offset - start.offset) as usize)
+                batch.push(
+                    Place::new(name.clone(), Some(count)),
+                    raw,
+                    (input.consumed.offset - start.offset) as usize,
+                )
             });
             if line.unfinished {
                 // The position stays short of it, so that it is read again once it is whole.

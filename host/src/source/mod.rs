@@ -4,6 +4,8 @@
 mod bitext;
 mod decode;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod http;
 mod jsonl;
 mod retry;
@@ -21,11 +23,12 @@ pub use retry::Retry;
 
 use crate::kafka::Topic;
 use crate::pipeline::Feed;
+use crate::telemetry::Event;
 
 /// A record may have this many bytes, after decompression.
 pub const MAX_RECORD_BYTES: usize = 32 << 20;
 /// Small enough that the work in hand is soon saved, and large enough to pay for its hand-over.
-const BATCH_BYTES: usize = 64 << 10;
+pub const BATCH_BYTES: usize = 64 << 10;
 
 pub trait Source: Send {
     /// Reads until the input ends or `feed` closes.
@@ -71,6 +74,7 @@ pub struct Unreadable {
 pub struct Place {
     pub name: Arc<str>,
     pub number: Option<u64>,
+    pub event: Event,
 }
 
 #[derive(Default)]
@@ -93,6 +97,12 @@ impl Batch {
     }
 }
 
+impl Place {
+    pub fn new(name: Arc<str>, number: Option<u64>) -> Self {
+        Self { name, number, event: Event::now() }
+    }
+}
+
 impl Unreadable {
     pub fn new(reason: &'static str, detail: impl ToString, input: &[u8]) -> Self {
         let excerpt =
@@ -100,7 +110,7 @@ impl Unreadable {
         Self { reason, detail: detail.to_string(), excerpt }
     }
 
-    fn too_large(input: &[u8]) -> Self {
+    pub fn too_large(input: &[u8]) -> Self {
         Self::new(
             "too_large",
             format!("a record may have {} MB", MAX_RECORD_BYTES >> 20),

@@ -57,11 +57,7 @@ impl Source for Rejects {
                 let group = pending.entry(entry.clone()).or_default();
                 group.1.push(reject.id());
                 let record = Raw::Record(Box::new(Record::from_json(kind, &reject.record)?));
-                group.0.push(
-                    Place { name: reject.source.into(), number: None },
-                    record,
-                    reject.record.len(),
-                );
+                group.0.push(Place::new(reject.source.into(), None), record, reject.record.len());
                 Ok(!group.0.is_full() || send(entry, std::mem::take(group)))
             },
         )?;

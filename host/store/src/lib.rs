@@ -2,7 +2,7 @@
 //!
 //! | Collection | Holds |
 //! | --- | --- |
-//! | `meta` | The manifest, how far each input was read, the miner's lease |
+//! | `meta` | The manifest, how far each input was read, the miner's lease, hashes of what was forgotten |
 //! | `vectors_{lang}` | Each sentence's vector, written once: a changed payload would drop it from the index |
 //! | `pages_{lang}`, `bitext_{lang}` | The same for whole pages, and for the sides of imported pairs |
 //! | `records` | Sentences, pages and links, as the miner keeps them |
@@ -13,22 +13,25 @@
 //! | `keys` | Plugins' shared keys |
 
 mod backend;
+mod forget;
 mod keys;
 mod lease;
 mod location;
 mod miner;
+pub mod outage;
 mod pairs;
 mod rejects;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use backend::relay::{self, Holder};
 use backend::server::Server;
-use backend::{Filter, Mode, Point, Read, Schema, Write};
-pub use location::Location;
-pub use miner::{EncoderId, Feed, Job, Miner};
+use backend::{Condition, Filter, Mode, Point, Read, Schema, Write};
+pub use forget::Forget;
+pub use location::{Layout, Location};
+pub use miner::{Added, Embedded, EncoderId, Feed, Job, Miner};
 pub use pairs::PairFilter;
 pub use rejects::Reject;
 use sangam_mining::{Id, Rules};
@@ -38,6 +41,8 @@ use serde::{Deserialize, Serialize};
 
 pub const FORMAT_VERSION: u32 = 2;
 const META: &str = "meta";
+/// The payload key that records are found by.
+const TAG: &str = "tag";
 
 /// A store open for reading. Any number of processes can have one, while another writes.
 pub struct Reader {
@@ -82,7 +87,9 @@ impl Reader {
                 );
                 Arc::new(relay::Reader::new(dir))
             }
-            Location::Server { address, prefix } => Arc::new(Server::connect(address, prefix)?),
+            Location::Server { address, prefix, layout } => {
+                Arc::new(Server::connect(address, prefix, *layout)?)
+            }
         };
         let reader = Self { backend, location: location.clone() };
         reader.manifest()?;
@@ -149,15 +156,14 @@ impl Store {
                     hold(dir).with_context(|| format!("opening the store at {location}"))?;
                 (holder.embedded.clone(), Some(holder))
             }
-            Location::Server { address, prefix } => {
-                (Arc::new(Server::connect(address, prefix)?), None)
+            Location::Server { address, prefix, layout } => {
+                (Arc::new(Server::connect(address, prefix, *layout)?), None)
             }
         };
         backend.create(META, &Schema::default())?;
-        let id = Id::of([format!("store {:?} {}", SystemTime::now(), std::process::id())]);
         let manifest = Manifest {
             format: FORMAT_VERSION,
-            id,
+            id: Id::unique(),
             encoder: None,
             rules: Rules::default(),
             upgrading: false,
@@ -213,6 +219,18 @@ fn note_id(name: &str) -> Id {
 fn record(id: Id, kind: &str, json: String) -> Point {
     let payload = Meta::from_iter([("type".into(), kind.into()), ("json".into(), json.into())]);
     Point { id, vector: Vec::new(), payload }
+}
+
+/// Passes the [`record`]s of one kind, or those of them with `tag`.
+fn filter_records(kind: &str, tag: Option<Id>) -> Filter {
+    let keys = [("type", kind.to_owned())].into_iter().chain(tag.map(|tag| (TAG, tag.to_string())));
+    Filter(keys.map(|(key, value)| vec![Condition::OneOf(key.into(), vec![value])]).collect())
+}
+
+/// The payload of a [`record`].
+#[derive(Deserialize)]
+struct Wrapped {
+    json: String,
 }
 
 fn json_of(mut point: Point) -> String {

@@ -13,7 +13,34 @@ pub enum Location {
     Server {
         address: String,
         prefix: String,
+        layout: Layout,
     },
+}
+
+/// How a cluster holds the collections that are made from now on. From `?shards=6&replicas=2`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Layout {
+    pub shards: Option<u32>,
+    pub replicas: Option<u32>,
+}
+
+impl FromStr for Layout {
+    type Err = anyhow::Error;
+
+    fn from_str(query: &str) -> Result<Self> {
+        let mut layout = Self::default();
+        for setting in query.split('&').filter(|setting| !setting.is_empty()) {
+            let (key, value) = setting.split_once('=').unwrap_or_default();
+            match (key, value.parse()) {
+                ("shards", Ok(count @ 1..)) => layout.shards = Some(count),
+                ("replicas", Ok(count @ 1..)) => layout.replicas = Some(count),
+                _ => bail!(
+                    "a store's URL takes ?shards=N&replicas=N only; put any key in QDRANT_API_KEY"
+                ),
+            }
+        }
+        Ok(layout)
+    }
 }
 
 impl FromStr for Location {
@@ -29,9 +56,10 @@ impl FromStr for Location {
             );
         }
         ensure!(
-            !rest.contains(['@', '?']),
-            "a store's URL takes no credentials or query; put the key in QDRANT_API_KEY"
+            !rest.contains('@'),
+            "a store's URL takes no credentials; put the key in QDRANT_API_KEY"
         );
+        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (host, name) = rest
             .trim_end_matches('/')
             .split_once('/')
@@ -45,7 +73,11 @@ impl FromStr for Location {
             Some(host) => format!("{host}:6334"),
             None => host.to_owned(),
         };
-        Ok(Self::Server { address: format!("{scheme}://{host}"), prefix: name.to_owned() })
+        Ok(Self::Server {
+            address: format!("{scheme}://{host}"),
+            prefix: name.to_owned(),
+            layout: query.parse()?,
+        })
     }
 }
 
@@ -53,7 +85,7 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(dir) => dir.display().fmt(f),
-            Self::Server { address, prefix } => write!(f, "{address}/{prefix}"),
+            Self::Server { address, prefix, .. } => write!(f, "{address}/{prefix}"),
         }
     }
 }

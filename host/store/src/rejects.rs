@@ -1,12 +1,12 @@
 //! Records that were set aside.
 
 use anyhow::Result;
-use sangam_mining::Id;
+use sangam_mining::{Id, Source};
 use sangam_sdk::{Kind, Lang};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Condition, Filter, Index, Mode, Schema};
-use crate::{Reader, Store, open_point};
+use crate::{Forget, Reader, Store, open_point};
 
 const REJECTS: &str = "rejects";
 
@@ -29,7 +29,34 @@ pub struct Reject {
     pub record: String,
 }
 
+/// The keys of a record of any kind that say where it is from.
+#[derive(Default, Deserialize)]
+struct Provenance {
+    url: Option<String>,
+    fetched_at: Option<String>,
+    src_url: Option<String>,
+    src_fetched_at: Option<String>,
+    tgt_url: Option<String>,
+    tgt_fetched_at: Option<String>,
+}
+
+impl Provenance {
+    fn sources(&self) -> Vec<Source<'_>> {
+        let urls = [&self.url, &self.src_url, &self.tgt_url].map(Option::as_deref);
+        let times =
+            [&self.fetched_at, &self.src_fetched_at, &self.tgt_fetched_at].map(Option::as_deref);
+        urls.into_iter().zip(times).map(|(url, fetched_at)| Source { url, fetched_at }).collect()
+    }
+}
+
 impl Reject {
+    fn provenance(&self) -> Provenance {
+        // Of a WARC record that is no page, the URL is all that is kept.
+        let url = || self.record.starts_with("http").then(|| self.record.clone());
+        serde_json::from_str(&self.record)
+            .unwrap_or_else(|_| Provenance { url: url(), ..Provenance::default() })
+    }
+
     /// A replay, or another try that fails too, replaces the entry.
     pub fn id(&self) -> Id {
         let place = if self.kind.is_none() { &self.source } else { "" };
@@ -61,8 +88,25 @@ impl Store {
         }
         let indexes = &[("stage", Index::Keyword), ("reason", Index::Keyword)];
         self.backend.create(REJECTS, &Schema { dimensions: None, indexes })?;
-        let points = rejects.iter().map(|reject| open_point(reject.id(), Vec::new(), reject));
+        let mut rejects =
+            Vec::from_iter(rejects.iter().map(|reject| (reject, reject.provenance())));
+        self.drop_forgotten(&mut rejects, |(_, provenance)| provenance.sources())?;
+        let points = rejects.iter().map(|(reject, _)| open_point(reject.id(), Vec::new(), reject));
         self.backend.upsert(REJECTS, points.collect::<Result<_>>()?, &Mode::Always)
+    }
+
+    /// Returns how many it removed.
+    pub fn forget_rejects(&self, forgets: &[Forget]) -> Result<usize> {
+        let mut count = 0;
+        self.scan_pages(REJECTS, &Filter::default(), 200, |mut page: Vec<(Id, Reject)>| {
+            let is_covered = |source: Source| forgets.iter().any(|forget| forget.covers(source));
+            page.retain(|(_, reject)| reject.provenance().sources().into_iter().any(is_covered));
+            count += page.len();
+            self.backend
+                .delete(REJECTS, &Vec::from_iter(page.iter().map(|(id, _)| *id)))
+                .map(|()| true)
+        })?;
+        self.backend.flush().map(|()| count)
     }
 
     /// Removes those of `ids` that were set aside before the time `before`.

@@ -1,5 +1,6 @@
 //! The `extract` plugin.
 
+mod parse;
 mod segments;
 mod versions;
 
@@ -17,7 +18,12 @@ impl Plugin for Extract {
     fn process(&self, mut page: Page) -> Result<Outcome<Document>> {
         let text = match page.html.filter(|html| !html.trim().is_empty()) {
             Some(html) => {
-                let html = scraper::Html::parse_document(&html);
+                let Some(html) = parse::html(&html) else {
+                    return Ok(Outcome::reject(format!(
+                        "too_deep: elements may nest {} deep",
+                        parse::MAX_DEPTH
+                    )));
+                };
                 let links = versions::of(&html);
                 if !links.is_empty() {
                     page.origin.other.entry("hreflang").or_insert(links.into());

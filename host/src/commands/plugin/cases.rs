@@ -70,10 +70,8 @@ pub fn run(dir: &Path, component: &Path) -> Result<()> {
 
 impl Case {
     fn check(&self, worker: &mut Worker) -> Result<()> {
-        let input = (
-            Place { name: "case".into(), number: None },
-            Raw::Json(self.input.to_string().into_bytes()),
-        );
+        let input =
+            (Place::new("case".into(), None), Raw::Json(self.input.to_string().into_bytes()));
         let routed = worker.run(&Entry::After("stdin".into()), vec![input])?;
         let output: Value = routed.outputs[0].iter().map(|item| json!(*item.record)).collect();
         let reject = routed.rejects.first();

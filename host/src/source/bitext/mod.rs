@@ -137,6 +137,16 @@ impl Bitext {
         }))
     }
 
+    /// Those before the first error.
+    #[cfg(test)]
+    pub(super) fn pairs(&self) -> Vec<Pair> {
+        let entries = self.corpora.iter().flat_map(|corpus| self.open(corpus)).flatten();
+        entries
+            .map_while(Result::ok)
+            .flat_map(|((_, pairs), _)| pairs.unwrap_or_default())
+            .collect()
+    }
+
     /// False once the feed has closed.
     fn read(&self, corpus: &Corpus, name: &Arc<str>, feed: &Feed) -> Result<bool> {
         let (mut key, mut saved) = (None, Position::default());
@@ -169,15 +179,11 @@ impl Bitext {
             let ((number, pairs), hash) = match entry {
                 Ok(entry) => entry,
                 Err(error) => {
-                    batch.push(
-                        Place { name: name.clone(), number: None },
-                        files::damage(name, error)?,
-                        0,
-                    );
+                    batch.push(Place::new(name.clone(), None), files::damage(name, error)?, 0);
                     break;
                 }
             };
-            let place = Place { name: name.clone(), number: Some(number) };
+            let place = Place::new(name.clone(), Some(number));
             match pairs {
                 Ok(pairs) => pairs.into_iter().for_each(|pair| {
                     let bytes = pair.src_text.len() + pair.tgt_text.len();

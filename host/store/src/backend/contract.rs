@@ -37,7 +37,12 @@ fn server() {
     let Ok(crate::Location::Server { address, .. }) = url.parse() else {
         panic!("QDRANT_URL is no URL")
     };
-    let server = Server::connect(&address, &format!("test{}", fastrand::u64(..))).unwrap();
+    let server = Server::connect(
+        &address,
+        &format!("test{}", fastrand::u64(..)),
+        crate::Layout { shards: Some(2), replicas: None },
+    )
+    .unwrap();
     writes(&server);
     reads(&server);
 }
@@ -88,6 +93,7 @@ fn writes(backend: &dyn Write) {
     backend.upsert("absent", things(), &Mode::Always).unwrap();
     backend.remove("absent").unwrap();
     backend.remove("absent").unwrap();
+    backend.delete("absent", &[Id(1)]).unwrap();
 
     backend.create("plain", &Schema::default()).unwrap();
     let write = |value: u32, mode: Mode| {

@@ -14,9 +14,10 @@ use sangam_mining::Id;
 use serde_json::{from_value, json};
 
 use super::{
-    Condition, Filter, INDEXING_THRESHOLD_KB, Index, MAX_SEGMENT_KB, Mode, Point, Read, Schema,
-    Write,
+    BREADTH, Condition, Filter, INDEXING_THRESHOLD_KB, Index, MAX_SEGMENT_KB, Mode, Point, Read,
+    Schema, Write,
 };
+use crate::outage::with_room;
 
 pub const LOCK_FILE: &str = "sangam.lock";
 
@@ -89,7 +90,8 @@ impl Embedded {
         let shard = self
             .shard(collection, None)?
             .with_context(|| format!("there is no collection {collection}"))?;
-        let written = shard.edge.update(UpdateOperation::PointOperation(operation));
+        let operation = UpdateOperation::PointOperation(operation);
+        let written = with_room(&self.dir, || Ok(shard.edge.update(operation.clone())?));
         shard.unflushed.store(true, Ordering::SeqCst);
         shard.unoptimized.store(true, Ordering::SeqCst);
         written.with_context(|| format!("writing {collection} in {}", self.dir.display()))
@@ -143,7 +145,8 @@ fn new_shard(path: &Path, schema: &Schema) -> Result<EdgeShard> {
         let vectors = edge::EdgeVectorParams::builder(size, edge::Distance::Dot)
             .datatype(edge::VectorStorageDatatype::Float16)
             .memory(edge::Memory::Cold)
-            .quantization_config(from_value(json!({"scalar": {"type": "int8"}}))?);
+            .hnsw_config(edge::HnswIndexConfig { ef_construct: BREADTH, ..Default::default() })
+            .quantization_config(from_value(json!({"turbo": {"bits": "bits4"}}))?);
         config = config.vector(edge::DEFAULT_VECTOR_NAME, vectors.build());
     }
     fs::create_dir_all(path)?;
@@ -186,7 +189,8 @@ impl Read for Embedded {
         limit: usize,
     ) -> Result<Vec<Vec<(Id, f32)>>> {
         let filter = edge_filter(filter)?;
-        let params: edge::SearchParams = from_value(json!({"quantization": {"rescore": true}}))?;
+        let params: edge::SearchParams =
+            from_value(json!({"hnsw_ef": BREADTH, "quantization": {"rescore": true}}))?;
         let request = |query: &&[f32]| edge::QueryRequest {
             query: Some(edge::ScoringQuery::Vector(edge::QueryEnum::Nearest(
                 edge::NamedQuery::default_dense(query.to_vec()),
@@ -242,7 +246,7 @@ impl Read for Embedded {
 
 impl Write for Embedded {
     fn create(&self, collection: &str, schema: &Schema) -> Result<()> {
-        self.shard(collection, Some(schema)).map(drop)
+        with_room(&self.dir, || self.shard(collection, Some(schema)).map(drop))
     }
 
     fn index(&self, collection: &str, indexes: &[(&str, Index)]) -> Result<()> {
@@ -289,7 +293,7 @@ impl Write for Embedded {
     }
 
     fn delete(&self, collection: &str, ids: &[Id]) -> Result<()> {
-        if ids.is_empty() {
+        if ids.is_empty() || self.shard(collection, None)?.is_none() {
             Ok(())
         } else {
             self.update(collection, PointOperations::DeletePoints { ids: point_ids(ids) })
@@ -297,15 +301,21 @@ impl Write for Embedded {
     }
 
     fn flush(&self) -> Result<()> {
-        // The lock is held throughout, so no caller returns while another still flushes its writes.
-        let shards = self.shards.lock().expect("no panic");
-        for shard in shards.values().filter(|shard| shard.unflushed.swap(false, Ordering::SeqCst)) {
-            let flushed =
-                shard.edge.flush().inspect_err(|_| shard.unflushed.store(true, Ordering::SeqCst));
-            flushed.with_context(|| format!("flushing {}", shard.edge.path().display()))?;
-        }
-        self.optimize(shards.values().cloned().collect());
-        Ok(())
+        with_room(&self.dir, || {
+            // The lock is held throughout, so no caller returns while another still flushes its writes.
+            let shards = self.shards.lock().expect("no panic");
+            for shard in
+                shards.values().filter(|shard| shard.unflushed.swap(false, Ordering::SeqCst))
+            {
+                let flushed = shard
+                    .edge
+                    .flush()
+                    .inspect_err(|_| shard.unflushed.store(true, Ordering::SeqCst));
+                flushed.with_context(|| format!("flushing {}", shard.edge.path().display()))?;
+            }
+            self.optimize(shards.values().cloned().collect());
+            Ok(())
+        })
     }
 
     fn is_shared(&self) -> bool {

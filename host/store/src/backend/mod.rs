@@ -9,9 +9,11 @@ use sangam_mining::Id;
 use sangam_sdk::Meta;
 use serde::{Deserialize, Serialize};
 
-/// Segments with fewer kilobytes of vectors are searched exactly. Qdrant's default is a third of
-/// this, where the index saves less than it costs to build.
-const INDEXING_THRESHOLD_KB: usize = 30_000;
+/// Segments with fewer kilobytes of vectors are searched in full. Less would be merged too often.
+const INDEXING_THRESHOLD_KB: usize = 15_000;
+/// HNSW's breadth, in building and in searching. A sentence's lists are mended by later searches, so
+/// this can be below Qdrant's default.
+const BREADTH: usize = 64;
 /// A query costs about the same in a large segment as in a small one, so few and large is best.
 const MAX_SEGMENT_KB: usize = 2_000_000;
 

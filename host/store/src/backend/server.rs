@@ -9,37 +9,58 @@ use sangam_mining::Id;
 use tokio::runtime::Runtime;
 
 use super::{
-    Condition, Filter, INDEXING_THRESHOLD_KB, Index, MAX_SEGMENT_KB, Mode, Point, Read, Schema,
-    Write,
+    BREADTH, Condition, Filter, INDEXING_THRESHOLD_KB, Index, MAX_SEGMENT_KB, Mode, Point, Read,
+    Schema, Write,
 };
+use crate::Layout;
+use crate::lease::ensure_turn;
+use crate::outage::Outage;
 
+/// The first with 4-bit quantization.
+const OLDEST_VERSION: [u32; 2] = [1, 18];
 // gRPC status codes.
 const NOT_FOUND: i32 = 5;
 const ALREADY_EXISTS: i32 = 6;
+/// Permission denied, unauthenticated.
+const REFUSED: [i32; 2] = [7, 16];
 /// Cancelled, unknown, deadline exceeded, resource exhausted, aborted, internal, unavailable.
 const PASSING: [i32; 7] = [1, 2, 4, 8, 10, 13, 14];
+
+/// All of a shard's writes go through one replica, so that all replicas agree on a conditional one.
+const ORDERING: qdrant::WriteOrdering =
+    qdrant::WriteOrdering { r#type: qdrant::WriteOrderingType::Medium as i32 };
 
 pub struct Server {
     client: Qdrant,
     runtime: Runtime,
     address: String,
     prefix: String,
+    layout: Layout,
 }
 
 impl Server {
     /// Collections are named `{prefix}_...`. The API key comes from `QDRANT_API_KEY`.
-    pub fn connect(address: &str, prefix: &str) -> Result<Self> {
+    pub fn connect(address: &str, prefix: &str, layout: Layout) -> Result<Self> {
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         // The client's own version check prints to stdout, which is for data.
         let config = Qdrant::from_url(address)
             .api_key(std::env::var("QDRANT_API_KEY"))
+            .keep_alive_while_idle()
             .timeout(Duration::from_secs(120));
         let client = config.skip_compatibility_check().build()?;
-        runtime.block_on(client.list_collections()).map_err(|error| {
-            anyhow!("can't use Qdrant at {address}: {}. The URL must name its gRPC port, usually 6334, and any key goes in QDRANT_API_KEY", message(&error))
+        let greeting = async { client.list_collections().await.and(client.health_check().await) };
+        let version = runtime.block_on(greeting).map_err(|error| {
+            let hint = match &error {
+                QdrantError::ResponseError { status } if REFUSED.contains(&(status.code() as i32)) => "Its key goes in QDRANT_API_KEY",
+                _ if address.starts_with("https") => "The URL must name its gRPC port, usually 6334, and SSL_CERT_FILE any private authority",
+                _ => "The URL must name its gRPC port, usually 6334, with https:// if it has TLS",
+            };
+            anyhow!("can't use Qdrant at {address}: {}. {hint}", message(&error))
         })?;
-        Ok(Self { client, runtime, address: address.to_owned(), prefix: prefix.to_owned() })
+        ensure_supported(&version.version)
+            .with_context(|| format!("can't use Qdrant at {address}"))?;
+        Ok(Self { client, runtime, address: address.to_owned(), prefix: prefix.to_owned(), layout })
     }
 
     /// `None` if the server answers with the status `tolerated`.
@@ -50,9 +71,12 @@ impl Server {
         call: impl AsyncFn(String) -> Result<T, QdrantError>,
     ) -> Result<Option<T>> {
         let name = format!("{}_{collection}", self.prefix);
-        let mut pause = Duration::from_millis(250);
+        let mut outage = Outage::default();
         loop {
-            let error = match self.runtime.block_on(call(name.clone())) {
+            ensure_turn()?;
+            let answer = self.runtime.block_on(call(name.clone()));
+            ensure_turn()?;
+            let error = match answer {
                 Ok(answer) => return Ok(Some(answer)),
                 Err(error) => error,
             };
@@ -74,19 +98,18 @@ impl Server {
                     message(&error)
                 );
             }
-            log::warn!(
-                "Qdrant at {} is not answering ({}); trying again in {pause:?}",
+            outage.pause(&format!(
+                "Qdrant at {} is not answering ({})",
                 self.address,
                 message(&error)
-            );
-            std::thread::sleep(pause);
-            pause = (pause * 2).min(Duration::from_secs(8));
+            ));
         }
     }
 
     fn write(
         &self,
         collection: &str,
+        tolerated: Option<i32>,
         call: impl AsyncFn(String) -> Result<qdrant::PointsOperationResponse, QdrantError>,
     ) -> Result<()> {
         // A successful reply can still say that the wait for the write timed out.
@@ -94,7 +117,7 @@ impl Server {
             Some(qdrant::UpdateStatus::Completed) => Ok(()),
             status => Err(std::io::Error::other(format!("the write ended as {status:?}")).into()),
         };
-        self.call(collection, None, applied).map(drop)
+        self.call(collection, tolerated, applied).map(drop)
     }
 }
 
@@ -128,6 +151,7 @@ impl Read for Server {
         for queries in queries.chunks(64) {
             let request = |name: String| {
                 let params = qdrant::SearchParamsBuilder::default()
+                    .hnsw_ef(BREADTH as u64)
                     .quantization(qdrant::QuantizationSearchParamsBuilder::default().rescore(true))
                     .build();
                 let query = |query: &&[f32]| {
@@ -198,29 +222,48 @@ impl Write for Server {
                 .default_segment_number(2)
                 .indexing_threshold(INDEXING_THRESHOLD_KB as u64)
                 .max_segment_size(MAX_SEGMENT_KB as u64);
-            let request = qdrant::CreateCollectionBuilder::new(name).optimizers_config(optimizers);
+            let mut request =
+                qdrant::CreateCollectionBuilder::new(name).optimizers_config(optimizers);
+            if let Some(replicas) = self.layout.replicas {
+                request = request
+                    .replication_factor(replicas)
+                    .write_consistency_factor(replicas.div_ceil(2));
+            }
+            if let Some(shards) = self.layout.shards {
+                request = request.shard_number(shards);
+            }
             match schema.dimensions {
                 Some(size) => request
                     .vectors_config(
                         qdrant::VectorParamsBuilder::new(size as u64, qdrant::Distance::Dot)
-                            .datatype(qdrant::Datatype::Float16),
+                            .datatype(qdrant::Datatype::Float16)
+                            .on_disk(true),
                     )
-                    .quantization_config(qdrant::ScalarQuantizationBuilder::default()),
+                    .hnsw_config(
+                        qdrant::HnswConfigDiffBuilder::default().ef_construct(BREADTH as u64),
+                    )
+                    .quantization_config(
+                        qdrant::TurboQuantizationBuilder::new()
+                            .bits(qdrant::TurboQuantBitSize::Bits4)
+                            .always_ram(true),
+                    ),
                 // An upsert is all or nothing only within one shard.
                 None => {
                     request.vectors_config(qdrant::VectorsConfigBuilder::default()).shard_number(1)
                 }
             }
         };
-        if self.call(collection, None, async |name| self.client.collection_exists(name).await)?
-            == Some(true)
-        {
-            return Ok(());
+        let info = async |name| self.client.collection_info(name).await;
+        let info = self.call(collection, Some(NOT_FOUND), info)?.and_then(|answer| answer.result);
+        if info.is_none() {
+            self.call(collection, Some(ALREADY_EXISTS), async |name| {
+                self.client.create_collection(request(name)).await
+            })?;
         }
-        self.call(collection, Some(ALREADY_EXISTS), async |name| {
-            self.client.create_collection(request(name)).await
-        })?;
-        self.index(collection, schema.indexes)
+        // Whoever made it may have died before its indexes.
+        let indexed = info.unwrap_or_default().payload_schema;
+        let missing = schema.indexes.iter().filter(|(key, _)| !indexed.contains_key(*key));
+        self.index(collection, &Vec::from_iter(missing.copied()))
     }
 
     fn index(&self, collection: &str, indexes: &[(&str, Index)]) -> Result<()> {
@@ -233,7 +276,7 @@ impl Write for Server {
             };
             let request =
                 |name| qdrant::CreateFieldIndexCollectionBuilder::new(name, *key, kind).wait(true);
-            self.write(collection, async |name| {
+            self.write(collection, None, async |name| {
                 self.client.create_field_index(request(name)).await
             })?;
         }
@@ -261,7 +304,9 @@ impl Write for Server {
         };
         let points: Vec<_> = points.into_iter().map(convert).collect();
         let request = |name| {
-            let request = qdrant::UpsertPointsBuilder::new(name, points.clone()).wait(true);
+            let request = qdrant::UpsertPointsBuilder::new(name, points.clone())
+                .wait(true)
+                .ordering(ORDERING);
             match mode {
                 Mode::Always => request,
                 Mode::New => request.update_mode(qdrant::UpdateMode::InsertOnly),
@@ -270,16 +315,22 @@ impl Write for Server {
                 }
             }
         };
-        self.write(collection, async |name| self.client.upsert_points(request(name)).await)
+        self.write(collection, None, async |name| self.client.upsert_points(request(name)).await)
     }
 
     fn delete(&self, collection: &str, ids: &[Id]) -> Result<()> {
-        let request =
-            |name| qdrant::DeletePointsBuilder::new(name).points(point_ids(ids)).wait(true);
+        let request = |name| {
+            qdrant::DeletePointsBuilder::new(name)
+                .points(point_ids(ids))
+                .wait(true)
+                .ordering(ORDERING)
+        };
         if ids.is_empty() {
             Ok(())
         } else {
-            self.write(collection, async |name| self.client.delete_points(request(name)).await)
+            self.write(collection, Some(NOT_FOUND), async |name| {
+                self.client.delete_points(request(name)).await
+            })
         }
     }
 
@@ -291,6 +342,17 @@ impl Write for Server {
     fn is_shared(&self) -> bool {
         true
     }
+}
+
+fn ensure_supported(version: &str) -> Result<()> {
+    let numbers: Vec<u32> =
+        version.split('.').map_while(|part| part.parse().ok()).take(2).collect();
+    let [major, minor] = OLDEST_VERSION;
+    anyhow::ensure!(
+        numbers.first() == Some(&major) && numbers.get(1) >= Some(&minor),
+        "it has version {version}, and Sangam needs {major}.{minor} or a later {major}.x"
+    );
+    Ok(())
 }
 
 fn message(error: &QdrantError) -> String {
@@ -339,5 +401,15 @@ fn id(id: Option<qdrant::PointId>) -> Result<Id> {
     match id.and_then(|id| id.point_id_options) {
         Some(PointIdOptions::Uuid(uuid)) => uuid.parse().context("reading a point's id"),
         other => bail!("point {other:?} was not written by Sangam"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn versions_compare_as_numbers() {
+        let versions = ["1.9.7", "1.17.3", "1.18.0", "1.100.1-dev", "2.0.0", ""];
+        let supported = versions.map(|version| super::ensure_supported(version).is_ok());
+        assert_eq!(supported, [false, false, true, true, false, false]);
     }
 }

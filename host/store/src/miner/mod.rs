@@ -5,6 +5,7 @@
 //! never happened or its outbox is delivered again.
 
 mod feed;
+mod forget;
 mod outbox;
 mod pool;
 mod upgrade;
@@ -21,11 +22,13 @@ use sangam_mining::{
 use sangam_sdk::Lang;
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Mode, Schema};
-use crate::lease::{Lease, exclusively};
-use crate::{Store, pairs, record};
+use crate::backend::{Index, Mode, Schema};
+use crate::lease::exclusively;
+use crate::{Store, TAG, pairs, record};
 
 const RECORDS: &str = "records";
+/// The note that changes whenever vectors have been deleted.
+const EPOCH: &str = "epoch";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct EncoderId {
@@ -50,10 +53,34 @@ pub struct Miner {
     encoder: EncoderId,
     scope: Scope,
     feed: Option<Box<dyn Feed>>,
-    floors: Mutex<Floors>,
+    /// With the epoch that they hold for.
+    floors: Mutex<(Floors, Option<Id>)>,
     /// Those that are known to have their collection.
     spaces: Mutex<HashSet<Space>>,
 }
+
+/// A batch whose sentences had their vectors in this epoch.
+pub struct Embedded {
+    batch: Batch,
+    epoch: Option<Id>,
+    forgotten: usize,
+}
+
+/// What a batch did.
+#[derive(Default)]
+pub struct Added {
+    /// The language of each sentence that was new to the store.
+    pub sentences: Vec<Lang>,
+    /// Each pair that is new or has a higher score: its id, target language and pages.
+    pub pairs: Vec<(Id, Lang, Vec<Id>)>,
+    pub withdrawn: usize,
+    /// Pages that were replaced or forgotten.
+    pub removed: usize,
+    /// Records that were turned away, since they had been forgotten.
+    pub forgotten: usize,
+}
+
+type Embed<'a> = &'a dyn Fn(&[(Lang, &str)]) -> Result<Vec<Vec<f32>>>;
 
 impl EncoderId {
     pub fn ensure_same(&self, other: &Self) -> Result<()> {
@@ -72,50 +99,56 @@ impl EncoderId {
 impl Miner {
     /// Also upgrades the store, and finishes what a crashed run left undone.
     pub fn new(store: Arc<Store>, encoder: EncoderId, job: Job) -> Result<Self> {
-        exclusively(&*store.backend, |lease| {
+        let Job { directions, scope, feed } = job;
+        let scope = exclusively(&*store.backend, || {
             let mut manifest = store.manifest()?;
             manifest.encoder.as_ref().map_or(Ok(()), |stored| stored.ensure_same(&encoder))?;
             manifest.encoder = Some(encoder.clone());
             let rules = &mut manifest.rules;
-            if job.scope != Scope::default() && job.scope != rules.scope {
+            if scope != Scope::default() && scope != rules.scope {
                 ensure!(
                     rules.directions.is_empty(),
-                    "the store seeks pairs {}, and can't change to {}; leave the scope out, or use another store",
+                    "the store seeks pairs {}, and can't change to {scope}; leave the scope out, or use another store",
                     rules.scope,
-                    job.scope
                 );
-                rules.scope = job.scope;
+                rules.scope = scope.clone();
             }
-            add_new(&mut rules.directions, job.directions);
-            store.backend.create(RECORDS, &Schema::default())?;
+            add_new(&mut rules.directions, directions.iter().copied());
+            store
+                .backend
+                .create(RECORDS, &Schema { dimensions: None, indexes: &[(TAG, Index::Keyword)] })?;
             pairs::create(&*store.backend, encoder.dimensions)?;
             store.save_manifest(&manifest)?;
-
-            let miner = Self {
-                store: store.clone(),
-                encoder,
-                scope: manifest.rules.scope,
-                feed: job.feed,
-                floors: Mutex::default(),
-                spaces: Mutex::default(),
-            };
+            Ok(manifest.rules.scope)
+        })?;
+        let miner = Self {
+            store,
+            encoder,
+            scope,
+            feed,
+            floors: Mutex::default(),
+            spaces: Mutex::default(),
+        };
+        exclusively(&*miner.store.backend, || {
             miner.deliver_unsent()?;
-            miner.upgrade(lease)?;
-            miner.catch_up()?;
-            Ok(miner)
-        })
+            miner.upgrade()?;
+            miner.catch_up()
+        })?;
+        Ok(miner)
     }
 
     pub fn scope(&self) -> &Scope {
         &self.scope
     }
 
-    /// Stores a vector for each sentence of `batch` that has none. Call it before [`Self::add`].
-    pub fn embed(
-        &self,
-        batch: &Batch,
-        embed: impl Fn(&[(Lang, &str)]) -> Result<Vec<Vec<f32>>>,
-    ) -> Result<()> {
+    /// Stores a vector for each sentence of `batch` that has none. Many hosts can do so at once.
+    pub fn embed(&self, mut batch: Batch, embed: Embed) -> Result<Embedded> {
+        let (epoch, forgotten) = (self.store.note(EPOCH)?, self.drop_forgotten(&mut batch)?);
+        self.add_vectors(&batch, embed)?;
+        Ok(Embedded { batch, epoch, forgotten })
+    }
+
+    fn add_vectors(&self, batch: &Batch, embed: Embed) -> Result<()> {
         let mut missing = BTreeMap::<Space, BTreeMap<Id, &str>>::new();
         for (space, id, text) in batch.sentences() {
             missing.entry(space).or_default().insert(id, text);
@@ -146,35 +179,60 @@ impl Miner {
         Ok(())
     }
 
-    /// Mines `batch`, durably. Returns the language of each sentence that was new to the store.
-    pub fn add(&self, batch: Batch) -> Result<Vec<Lang>> {
-        exclusively(&*self.store.backend, |lease| self.add_in_turn(lease, batch))
+    /// Mines a batch, durably.
+    pub fn add(&self, mut embedded: Embedded, embed: Embed) -> Result<Added> {
+        exclusively(&*self.store.backend, || {
+            self.deliver_unsent()?;
+            embedded.forgotten += self.drop_forgotten(&mut embedded.batch)?;
+            if self.store.note(EPOCH)? != embedded.epoch {
+                self.add_vectors(&embedded.batch, embed)?;
+            }
+            Ok(Added { forgotten: embedded.forgotten, ..self.revise(embedded.batch.clone())? })
+        })
     }
 
-    fn add_in_turn(&self, lease: &Lease, batch: Batch) -> Result<Vec<Lang>> {
-        self.deliver_unsent()?;
+    /// Only in this host's turn, and with no outbox left.
+    fn revise(&self, batch: Batch) -> Result<Added> {
         let mut manifest = self.store.manifest()?;
         if add_new(&mut manifest.rules.imports, batch.bitext.iter().map(|pair| pair.direction())) {
             self.store.save_manifest(&manifest)?;
         }
-        let floors = &mut self.floors.lock().expect("no panic");
+        let ((floors, known), epoch) =
+            (&mut *self.floors.lock().expect("no panic"), self.store.note(EPOCH)?);
+        // They get ahead of the store while a batch is worked out, and so are void if that fails.
+        if known.replace(Id::unique()) != epoch {
+            *floors = Floors::default();
+        }
         let changes = sangam_mining::add(self, &manifest.rules, STORED_MIN_SCORE, floors, batch)?;
-        let outbox = Outbox::new(self, changes.revision)?;
-        self.post(lease, changes.records, outbox)?;
-        Ok(changes.new_sentences)
+        let outbox = Outbox::new(self, changes.revision, &changes.records)?;
+        self.post(changes.records, outbox.as_ref())?;
+        *known = self.store.note(EPOCH)?;
+        Ok(Added {
+            sentences: changes.new_sentences,
+            pairs: outbox.as_ref().map(Outbox::news).unwrap_or_default(),
+            withdrawn: outbox.map_or(0, |outbox| outbox.revision.withdrawn.len()),
+            removed: changes.removed_pages,
+            forgotten: 0,
+        })
     }
 
-    fn post(&self, lease: &Lease, records: Vec<Stored>, outbox: Option<Outbox>) -> Result<()> {
-        let records = records.into_iter().map(|Stored { id, kind, json }| record(id, kind, json));
-        let points = records.chain(outbox.as_ref().map(Outbox::point).transpose()?).collect();
+    fn post(&self, records: Vec<Stored>, outbox: Option<&Outbox>) -> Result<()> {
+        // A record that goes is emptied with the rest, and deleted when the outbox is delivered.
+        let records = records.into_iter().map(|Stored { id, kind, json, tags }| {
+            let mut point = record(id, kind, json.unwrap_or_default());
+            point
+                .payload
+                .extend((!tags.is_empty()).then(|| (TAG.to_owned(), serde_json::json!(tags))));
+            point
+        });
+        let points = records.chain(outbox.map(Outbox::point).transpose()?).collect();
 
         let backend = &*self.store.backend;
         // The vectors must not be outlived by the records that refer to them.
         backend.flush()?;
-        lease.confirm()?;
         backend.upsert(RECORDS, points, &Mode::Always)?;
         backend.flush()?;
-        outbox.map_or(Ok(()), |outbox| self.deliver(&outbox))
+        outbox.map_or(Ok(()), |outbox| self.deliver(outbox))
     }
 }
 

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use sangam_mining::{Found, Id, Pool, Revision, Space, midway};
+use sangam_mining::{Found, Id, Pool, Revision, Space, Stored, midway};
+use sangam_sdk::Lang;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Miner, RECORDS};
+use super::{EPOCH, Miner, RECORDS, pool};
 use crate::backend::{Mode, Point};
 use crate::pairs::{DOCUMENTS, PAIRS, SETTLED, WITHDRAWN};
 use crate::{open_point, unwrap, wrap};
@@ -16,6 +17,8 @@ use crate::{open_point, unwrap, wrap};
 #[derive(Serialize, Deserialize)]
 pub struct Outbox {
     pub revision: Revision,
+    /// The records that were emptied.
+    deleted: Vec<Id>,
     /// Later than any revision's before it, whatever the hosts' clocks say.
     pub at: Timestamp,
     /// That of the revision before.
@@ -24,8 +27,10 @@ pub struct Outbox {
 
 impl Outbox {
     /// Stamps `revision`. `None` if it changes nothing.
-    pub fn new(miner: &Miner, mut revision: Revision) -> Result<Option<Self>> {
-        if revision.is_empty() {
+    pub fn new(miner: &Miner, mut revision: Revision, records: &[Stored]) -> Result<Option<Self>> {
+        let deleted =
+            Vec::from_iter(records.iter().filter(|one| one.json.is_none()).map(|one| one.id));
+        if revision.is_empty() && deleted.is_empty() {
             return Ok(None);
         }
         let after = miner.store.settled()?;
@@ -59,7 +64,14 @@ impl Outbox {
             (pair.found_at, pair.models) =
                 (stamp(pair.id, Some(pair.score), false), vec![model.clone()]);
         }
-        Ok(Some(Self { revision, at, after }))
+        Ok(Some(Self { revision, deleted, at, after }))
+    }
+
+    /// The pairs that it stamped, as [`super::Added`] has them.
+    pub fn news(&self) -> Vec<(Id, Lang, Vec<Id>)> {
+        let stamp = Some(format!("{:.6}", self.at));
+        let new = self.revision.pairs.iter().filter(|found| found.pair.found_at == stamp);
+        new.map(|found| (found.id, found.pair.tgt_lang, found.pages.clone())).collect()
     }
 
     pub fn point(&self) -> Result<Point> {
@@ -88,21 +100,24 @@ impl Miner {
             let points = pairs.iter().map(|pair| open_point(pair.id, Vec::new(), pair));
             backend.upsert(DOCUMENTS, points.collect::<Result<_>>()?, &Mode::Always)?;
         }
-        let mut marks = vec![(SETTLED.to_owned(), outbox.at)];
-        marks.extend(self.announce(outbox)?);
+        let mut marks = vec![(SETTLED.to_owned(), json!(outbox.at))];
+        marks.extend(self.announce(outbox)?.map(|(name, at)| (name, json!(at))));
+        for (space, ids) in by_space(&revision.vectors_gone) {
+            backend.delete(&pool::collection(space), &ids)?;
+        }
+        marks.extend(
+            (!revision.vectors_gone.is_empty()).then(|| (EPOCH.to_owned(), json!(Id::unique()))),
+        );
+        backend.delete(RECORDS, &outbox.deleted)?;
         self.store.save_notes(&marks)?;
         backend.delete(RECORDS, &[id()])
     }
 
     /// Each pair with a vector to search it by.
     fn points(&self, pairs: &[Found]) -> Result<Vec<Point>> {
-        let mut wanted = BTreeMap::<Space, BTreeSet<Id>>::new();
-        for (space, id) in pairs.iter().flat_map(|found| &found.sentences) {
-            wanted.entry(*space).or_default().insert(*id);
-        }
         let mut known = HashMap::new();
-        for (space, ids) in wanted {
-            known.extend(self.vectors(space, &Vec::from_iter(ids))?);
+        for (space, ids) in by_space(pairs.iter().flat_map(|found| &found.sentences)) {
+            known.extend(self.vectors(space, &ids)?);
         }
         let point = |found: &Found| {
             let own = found.sentences.iter().filter_map(|(_, id)| known.get(id).map(Vec::as_slice));
@@ -114,4 +129,12 @@ impl Miner {
 
 fn id() -> Id {
     Id::of(["outbox"])
+}
+
+fn by_space<'a>(nodes: impl IntoIterator<Item = &'a (Space, Id)>) -> BTreeMap<Space, Vec<Id>> {
+    let mut spaces = BTreeMap::<Space, Vec<Id>>::new();
+    for (space, id) in BTreeSet::from_iter(nodes) {
+        spaces.entry(*space).or_default().push(*id);
+    }
+    spaces
 }

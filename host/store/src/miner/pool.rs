@@ -7,6 +7,7 @@ use sangam_mining::{Id, Indexed, Pool, Scope, Space, Unit};
 use sangam_sdk::Meta;
 
 use super::{Miner, RECORDS};
+use crate::Wrapped;
 use crate::backend::{Condition, Filter, Index, Mode, Point, Schema};
 
 const CELL: &str = "cell";
@@ -50,6 +51,15 @@ impl Pool for Miner {
     fn records(&self, ids: &[Id]) -> Result<HashMap<Id, String>> {
         let points = self.store.backend.get(RECORDS, ids, false)?;
         Ok(points.into_iter().map(|point| (point.id, crate::json_of(point))).collect())
+    }
+
+    fn tagged(&self, kind: &str, tag: Id, limit: usize) -> Result<HashMap<Id, String>> {
+        let (filter, mut found) = (crate::filter_records(kind, Some(tag)), HashMap::new());
+        self.store.scan_pages(RECORDS, &filter, limit.min(200), |page: Vec<(Id, Wrapped)>| {
+            found.extend(page.into_iter().map(|(id, wrapped)| (id, wrapped.json)));
+            Ok(found.len() < limit)
+        })?;
+        Ok(found)
     }
 
     fn vectors(&self, space: Space, ids: &[Id]) -> Result<HashMap<Id, Vec<f32>>> {

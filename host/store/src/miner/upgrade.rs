@@ -11,18 +11,12 @@ use serde::Deserialize;
 
 use super::Miner;
 use super::outbox::Outbox;
-use crate::backend::{Condition, Filter};
-use crate::lease::Lease;
+use crate::backend::Filter;
 use crate::pairs::{self, PAIRS};
-use crate::{FORMAT_VERSION, unwrap};
+use crate::{FORMAT_VERSION, Wrapped, unwrap};
 
 /// Where format 1 has its sentences, pages and links.
 const STATE: &str = "state";
-
-#[derive(Deserialize)]
-struct Wrapped {
-    json: String,
-}
 
 #[derive(Deserialize)]
 struct OldPage {
@@ -38,7 +32,7 @@ struct OldEntry {
 }
 
 impl Miner {
-    pub(super) fn upgrade(&self, lease: &Lease) -> Result<()> {
+    pub(super) fn upgrade(&self) -> Result<()> {
         let (store, backend) = (&self.store, &*self.store.backend);
         let mut manifest = store.manifest()?;
         if manifest.is_current() {
@@ -52,22 +46,27 @@ impl Miner {
         store.save_manifest(&manifest)?;
         backend.index(PAIRS, pairs::INDEXES)?;
 
-        let pages = Filter(vec![vec![Condition::OneOf("type".into(), vec!["page".into()])]]);
-        store.scan_pages(STATE, &pages, 200, |page: Vec<(Id, Wrapped)>| {
-            let pages =
-                page.iter().map(|(_, wrapped)| self.page(serde_json::from_str(&wrapped.json)?));
-            let batch = Batch { pages: pages.collect::<Result<_>>()?, ..Batch::default() };
-            self.add_in_turn(lease, batch).map(|_| true)
-        })?;
+        store.scan_pages(
+            STATE,
+            &crate::filter_records("page", None),
+            200,
+            |page: Vec<(Id, Wrapped)>| {
+                let pages =
+                    page.iter().map(|(_, wrapped)| self.page(serde_json::from_str(&wrapped.json)?));
+                let batch = Batch {
+                    pages: pages.collect::<Result<_>>()?,
+                    keeps_versions: true,
+                    ..Batch::default()
+                };
+                self.revise(batch).map(|_| true)
+            },
+        )?;
         // A pair that was found again has its lots.
         store.scan_pages(PAIRS, &Filter::default(), 2000, |page: Vec<(Id, Pair)>| {
             let gone = page.iter().filter(|(_, pair)| pair.lots.is_empty());
             let revision =
                 Revision { withdrawn: gone.map(|(id, _)| *id).collect(), ..Revision::default() };
-            if let Some(outbox) = Outbox::new(self, revision)? {
-                self.post(lease, Vec::new(), Some(outbox))?;
-            }
-            Ok(true)
+            self.post(Vec::new(), Outbox::new(self, revision, &[])?.as_ref()).map(|()| true)
         })?;
         backend.remove(STATE)?;
         manifest.upgrading = false;
