@@ -123,14 +123,15 @@ fn other_producers_may_compress_as_they_like() {
     let topic = format!("kafka://{}/crawl", broker.address());
     desk.pipe("", &format!("publish - --to {topic}"));
     let padded = |number| documents([format!("{number}{}", " ".repeat(2000))]);
-    for (number, codec) in ["none", "gzip", "snappy", "lz4", "zstd"].into_iter().enumerate() {
+    // Tansu can't serve Snappy.
+    for (number, codec) in ["none", "gzip", "lz4", "zstd"].into_iter().enumerate() {
         broker.produce("crawl", ("compression.type", codec), Some(&padded(number)));
     }
     broker.produce("crawl", ("acks", "all"), None);
     broker.produce("crawl", ("acks", "all"), Some("<html>"));
     assert_eq!(
         numbers(&desk.ok(&format!("run p.toml {topic} --until-idle")).stdout),
-        (0..5).collect()
+        (0..4).collect()
     );
     assert_eq!(field(&desk.rejects(), "reason"), ["invalid_json"]);
 }

@@ -3,7 +3,7 @@
 
 operations.py latency CRAWL.jsonl LANGS BROKER PAGES_A_SECOND
     The time from a pair's later page being published until the feed has the pair at the default cut.
-    The feed is written after the store, so the pair can be read by then. It needs kcat.
+    The feed is written after the store, so the pair can be read by then.
 operations.py soak CRAWL.jsonl LANGS BROKER PAGES_A_SECOND STORE MINUTES
     The host's own memory, while 100 URLs are crawled over and over with new content.
 """
@@ -19,6 +19,8 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+from confluent_kafka import Consumer
 
 Record = dict[str, Any]
 MODE, CRAWL, LANGS, BROKER, RATE, *REST = sys.argv[1:]
@@ -59,16 +61,16 @@ def publish(pages: Iterable[Record]) -> Iterator[Record]:
 def latency() -> None:
     with host("latency-store"):
         published = {page["url"]: time.time() for page in publish(PAGES)}
-    command = ["kcat", "-b", BROKER, "-t", "latency-pairs", "-CeqJ"]
-    delays: dict[str, float] = {}
-    for line in subprocess.check_output(command).splitlines():
-        message = json.loads(line)
-        pair = json.loads(message["payload"] or "null")
+    feed = Consumer({"bootstrap.servers": BROKER, "group.id": "x", "auto.offset.reset": "earliest"})
+    feed.subscribe(["latency-pairs"])
+    delays: dict[bytes, float] = {}
+    while (message := feed.poll(15)) is not None:
+        pair = json.loads(message.value() or "null")
         if pair and pair["score"] >= 0.5:
             later = max(published[pair["src_url"]], published[pair["tgt_url"]])
-            delays.setdefault(pair["id"], message["ts"] / 1000 - later)
+            delays.setdefault(message.key(), message.timestamp()[1] / 1000 - later)
         else:
-            delays.pop(message["key"], None)
+            delays.pop(message.key(), None)
     ranked = sorted(delays.values())
     shares = (f"p{p} {ranked[len(ranked) * p // 100]:.2f} s" for p in (50, 90, 95, 99))
     print(f"{len(ranked)} pairs:", ", ".join(shares))

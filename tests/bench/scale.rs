@@ -1,8 +1,9 @@
 //! What the store and the miner cost without the encoder, as the store grows.
 //!
 //! `cargo run --release --example scale VECTORS.npy SENTENCES`, with vectors from `sangam embed`.
-//! Each sentence's vector mixes four real ones, and a translation shares three. Pages have ten sentences, and one page in ten has
-//! a translation, which comes 2,000 pages later. Time is that of all threads, indexing included.
+//! Each sentence's vector mixes four real ones, and a translation shares three. Pages have ten
+//! sentences, and one page in ten has a translation, which comes 2,000 pages later. Time is that of
+//! all threads, indexing included.
 
 use std::sync::Arc;
 use std::{env, fs};
@@ -23,7 +24,8 @@ const NPY_HEADER_BYTES: usize = 128;
 const PAGE: usize = 10;
 const BATCH: usize = 50;
 const DELAY: usize = 1000;
-const STEP: usize = 20_000;
+/// Longer than a cycle of indexing.
+const STEP: usize = 50_000;
 const PROBES: usize = 250;
 
 /// Even pages are English and odd ones Hindi. A text spells out its meaning's number.

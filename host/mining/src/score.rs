@@ -38,26 +38,26 @@ pub struct Evidence([f32; WEIGHTS.len()]);
 
 /// Fitted to LaBSE by `tests/bench/fit_score.py`.
 const WEIGHTS: [f32; 20] = [
-    -4.42, // constant
-    8.82, // floored margin, less one
-    12.59, // lead
-    6.94, // cosine beyond 0.7, which few but translations reach, however close the rivals
-    -2.58, // shared spelling, beyond the rivals'
-    3.12, // the same, where the rivals show that the languages are related
+    -4.43, // constant
+    9.11,  // floored margin, less one
+    12.17, // lead
+    6.95,  // cosine beyond 0.7, which few but translations reach, however close the rivals
+    -2.47, // shared spelling, beyond the rivals'
+    2.88,  // the same, where the rivals show that the languages are related
     -0.63, // both pages are snippets: no text around the pair fails to match
     -20.0, // text left untranslated
     -20.0, // words in another script than the language's
-    -4.38, // log ratio of sizes, beyond what any translation has
+    -4.41, // log ratio of sizes, beyond what any translation has
     -1.67, // share of numbers that disagree, where both sides have some
     -1.37, // numbers on one side only
-    -0.08, // numbers that agree
-    -1.33, // shortness
-    0.94, // adjacent beads
-    7.1, // coverage of the pages
-    -1.57, // merged
-    8.86, // given as a pair
-    -8.59, // cosine of a given pair
-    5.45, // shortness of a given pair
+    -0.07, // numbers that agree
+    -1.32, // shortness
+    0.96,  // adjacent beads
+    7.1,   // coverage of the pages
+    -1.58, // merged
+    8.82,  // given as a pair
+    -8.53, // cosine of a given pair
+    5.34,  // shortness of a given pair
 ];
 
 impl Standing {

@@ -18,6 +18,7 @@ use crate::{Direction, Found, Id, shown, text};
 const ALTERNATIVE_GAP: f32 = 0.08;
 const ALTERNATIVE_SCORE: f64 = 0.9;
 
+#[derive(Clone)]
 struct Candidate {
     bead: Bead,
     margin: f32,
@@ -45,9 +46,19 @@ pub fn update(
     let consulted = widen(draft, direction, revised.clone())?;
     widen(draft, direction, consulted.clone())?;
 
+    // Each of a candidate's sentences asks about it.
+    let mut verdicts = BTreeMap::new();
+    let mut judge = |bead: Bead| {
+        let verdict = verdicts.entry((
+            bead.members.clone(),
+            bead.pages,
+            [bead.cosine, bead.context.adjacent, bead.context.coverage].map(f32::to_bits),
+        ));
+        verdict.or_insert_with(|| judge(draft, direction, bead, floor, None)).clone()
+    };
     let preferred: BTreeMap<Id, Candidate> = consulted
         .iter()
-        .filter_map(|id| Some((*id, prefers(draft, direction, floor, *id)?)))
+        .filter_map(|id| Some((*id, prefers(draft, direction, *id, &mut judge)?)))
         .collect();
     let agreed = |id: Id| {
         let members = &preferred.get(&id)?.bead.members;
@@ -106,7 +117,12 @@ fn widen(draft: &mut Draft, direction: Direction, mut ids: BTreeSet<Id>) -> Resu
     Ok(ids)
 }
 
-fn prefers(draft: &Draft, direction: Direction, floor: f64, id: Id) -> Option<Candidate> {
+fn prefers(
+    draft: &Draft,
+    direction: Direction,
+    id: Id,
+    judge: impl FnMut(Bead) -> Option<Candidate>,
+) -> Option<Candidate> {
     let beads = &draft.side(id, direction).beads;
     // An alignment that holds both sentences knows better where the pair begins and ends.
     let unaligned = |other: &Neighbour| beads.iter().all(|bead| !bead.members.has(other.id));
@@ -117,7 +133,7 @@ fn prefers(draft: &Draft, direction: Direction, floor: f64, id: Id) -> Option<Ca
         a.evidence.log_odds().total_cmp(&b.evidence.log_odds()).then_with(|| name(a).cmp(&name(b)))
     };
     let candidates = beads.iter().cloned().chain(mutual);
-    candidates.filter_map(|bead| judge(draft, direction, bead, floor, None)).max_by(order)
+    candidates.filter_map(judge).max_by(order)
 }
 
 /// Two neighbours as a bead without context, if the scope lets them meet.

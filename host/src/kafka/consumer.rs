@@ -20,6 +20,8 @@ use crate::telemetry::{self, Event, metrics};
 const POLL: Duration = Duration::from_millis(100);
 /// Pausing throws away what was fetched ahead, so a short wait for room goes without polling.
 const PAUSE_AFTER: Duration = Duration::from_secs(2);
+/// Doubled each time, since a group may also have more hosts than partitions.
+const REJOIN_AFTER: Duration = Duration::from_secs(25);
 const LAG_EVERY: Duration = Duration::from_secs(3);
 
 pub struct TopicSource {
@@ -176,7 +178,9 @@ impl TopicSource {
     fn read(&self, feed: &Feed) -> Result<()> {
         self.consumer.subscribe(&[&self.topic.name])?;
         let (member, mut last_look) = (self.consumer.context(), Instant::now());
+        let mut unassigned = (Instant::now(), REJOIN_AFTER);
         while feed.is_open() {
+            self.rejoin_if_idle(&mut unassigned)?;
             let (mut pending, mut timeout) = (Pending::default(), POLL);
             let full = BATCH_BYTES.min(member.offsets().window / (feed.workers + 1)).max(1);
             while pending.bytes < full && self.poll(&mut pending, timeout)? {
@@ -194,6 +198,19 @@ impl TopicSource {
                 last_look = Instant::now();
             }
             member.commit(&self.consumer);
+        }
+        Ok(())
+    }
+
+    /// If a group's leader dies in a rebalance, Tansu can settle on an assignment of nothing.
+    fn rejoin_if_idle(&self, (since, patience): &mut (Instant, Duration)) -> Result<()> {
+        if self.consumer.assignment()?.count() > 0 {
+            (*since, *patience) = (Instant::now(), REJOIN_AFTER);
+        } else if since.elapsed() > *patience {
+            log::info!("this host has no partition of {}, and asks again", self.topic);
+            self.consumer.unsubscribe();
+            self.consumer.subscribe(&[&self.topic.name])?;
+            (*since, *patience) = (Instant::now(), 2 * *patience);
         }
         Ok(())
     }

@@ -14,8 +14,8 @@ use sangam_mining::Id;
 use serde_json::{from_value, json};
 
 use super::{
-    BREADTH, Condition, Filter, INDEXING_THRESHOLD_KB, Index, MAX_SEGMENT_KB, Mode, Point, Read,
-    Schema, Write,
+    BREADTH, Condition, Filter, INDEXING_THRESHOLD_KB, Index, LINKS, MAX_SEGMENT_KB, Mode, Point,
+    Read, Schema, Write,
 };
 use crate::outage::with_room;
 
@@ -145,7 +145,7 @@ fn new_shard(path: &Path, schema: &Schema) -> Result<EdgeShard> {
         let vectors = edge::EdgeVectorParams::builder(size, edge::Distance::Dot)
             .datatype(edge::VectorStorageDatatype::Float16)
             .memory(edge::Memory::Cold)
-            .hnsw_config(edge::HnswIndexConfig { ef_construct: BREADTH, ..Default::default() })
+            .hnsw_config(edge::HnswIndexConfig { m: LINKS, ..Default::default() })
             .quantization_config(from_value(json!({"turbo": {"bits": "bits4"}}))?);
         config = config.vector(edge::DEFAULT_VECTOR_NAME, vectors.build());
     }

@@ -9,10 +9,12 @@ use sangam_mining::Id;
 use sangam_sdk::Meta;
 use serde::{Deserialize, Serialize};
 
-/// Segments with fewer kilobytes of vectors are searched in full. Less would be merged too often.
-const INDEXING_THRESHOLD_KB: usize = 15_000;
-/// HNSW's breadth, in building and in searching. A sentence's lists are mended by later searches, so
-/// this can be below Qdrant's default.
+/// Segments with fewer kilobytes of vectors are searched in full. Indexing one copies a larger one,
+/// so Qdrant's default, a third of this, costs more than it saves.
+const INDEXING_THRESHOLD_KB: usize = 30_000;
+/// HNSW's links for each point. Qdrant's default, half of this, misses too much in a large pool.
+const LINKS: usize = 32;
+/// How many candidates a search of the graph keeps.
 const BREADTH: usize = 64;
 /// A query costs about the same in a large segment as in a small one, so few and large is best.
 const MAX_SEGMENT_KB: usize = 2_000_000;

@@ -9,8 +9,8 @@ use sangam_mining::Id;
 use tokio::runtime::Runtime;
 
 use super::{
-    BREADTH, Condition, Filter, INDEXING_THRESHOLD_KB, Index, MAX_SEGMENT_KB, Mode, Point, Read,
-    Schema, Write,
+    BREADTH, Condition, Filter, INDEXING_THRESHOLD_KB, Index, LINKS, MAX_SEGMENT_KB, Mode, Point,
+    Read, Schema, Write,
 };
 use crate::Layout;
 use crate::lease::ensure_turn;
@@ -239,9 +239,7 @@ impl Write for Server {
                             .datatype(qdrant::Datatype::Float16)
                             .on_disk(true),
                     )
-                    .hnsw_config(
-                        qdrant::HnswConfigDiffBuilder::default().ef_construct(BREADTH as u64),
-                    )
+                    .hnsw_config(qdrant::HnswConfigDiffBuilder::default().m(LINKS as u64))
                     .quantization_config(
                         qdrant::TurboQuantizationBuilder::new()
                             .bits(qdrant::TurboQuantBitSize::Bits4)
