@@ -15,7 +15,9 @@ import numpy as np
 shared, work = map(Path, sys.argv[1:3])
 files = sorted((shared / "data/flores-dev").glob("*_*.txt.gz"))
 tags = [file.name.split(".")[0] for file in files]
-lines = [line for file in files for line in gzip.decompress(file.read_bytes()).splitlines()[:992:31]]
+lines = [
+    line for file in files for line in gzip.decompress(file.read_bytes()).splitlines()[:992:31]
+]
 out = work / "coverage.npy"
 subprocess.run(["sangam", "embed", "-", "--out", out], input=b"\n".join(lines), check=True)
 vectors = np.load(out).reshape(len(tags), 32, -1)

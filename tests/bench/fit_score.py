@@ -163,13 +163,10 @@ def fit(terms: np.ndarray, labels: np.ndarray) -> np.ndarray:
     weights = np.zeros(terms.shape[1])
     for _ in range(50):
         chances = 1 / (1 + np.exp(-terms @ weights))
-        free = abs(weights) < LARGEST_WEIGHT
-        own = terms[:, free]
-        curvature = own.T * (chances * (1 - chances)) @ own + RIDGE * np.eye(free.sum())
-        slope = own.T @ (labels - chances) - RIDGE * weights[free]
-        weights[free] += np.linalg.solve(curvature, slope)
-        weights = weights.clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
-    return weights
+        curvature = terms.T * (chances * (1 - chances)) @ terms + RIDGE * np.eye(len(weights))
+        weights += np.linalg.solve(curvature, terms.T @ (labels - chances) - RIDGE * weights)
+    # Only now, or other terms would be bent to make up for it.
+    return weights.clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
 
 
 def abridged(lines: list[str]) -> list[str]:

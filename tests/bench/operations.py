@@ -2,7 +2,7 @@
 """A host under a steady stream of pages, at random intervals with a fixed seed.
 
 operations.py latency CRAWL.jsonl LANGS BROKER PAGES_A_SECOND
-    The time from a pair's later page being published until the feed has the pair at the default cut.
+    From publishing a pair's later page until the feed has the pair at the default cut.
     The feed is written after the store, so the pair can be read by then.
 operations.py soak CRAWL.jsonl LANGS BROKER PAGES_A_SECOND STORE MINUTES
     The host's own memory, while 100 URLs are crawled over and over with new content.
@@ -63,7 +63,7 @@ def latency() -> None:
         published = {page["url"]: time.time() for page in publish(PAGES)}
     feed = Consumer({"bootstrap.servers": BROKER, "group.id": "x", "auto.offset.reset": "earliest"})
     feed.subscribe(["latency-pairs"])
-    delays: dict[bytes, float] = {}
+    delays: dict[bytes | None, float] = {}
     while (message := feed.poll(15)) is not None:
         pair = json.loads(message.value() or "null")
         if pair and pair["score"] >= 0.5:

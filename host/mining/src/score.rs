@@ -37,27 +37,30 @@ pub(crate) struct Standing {
 pub struct Evidence([f32; WEIGHTS.len()]);
 
 /// Fitted to LaBSE by `tests/bench/fit_score.py`.
-const WEIGHTS: [f32; 20] = [
-    -4.43, // constant
-    9.11,  // floored margin, less one
-    12.17, // lead
-    6.95,  // cosine beyond 0.7, which few but translations reach, however close the rivals
-    -2.47, // shared spelling, beyond the rivals'
-    2.88,  // the same, where the rivals show that the languages are related
-    -0.63, // both pages are snippets: no text around the pair fails to match
+const WEIGHTS: [f32; 23] = [
+    -3.58, // constant
+    7.18,  // floored margin, less one
+    15.94, // lead
+    -10.1, // lead of a short text, which one shared word gives it
+    8.87,  // cosine beyond 0.7, which few but translations reach, however close the rivals
+    0.41,  // shared spelling, beyond the rivals'
+    0.93,  // the same, where the rivals show that the languages are related
+    -0.99, // how related they are
+    -1.35, // both pages are snippets: no text around the pair fails to match
     -20.0, // text left untranslated
     -20.0, // words in another script than the language's
-    -4.41, // log ratio of sizes, beyond what any translation has
-    -1.67, // share of numbers that disagree, where both sides have some
-    -1.37, // numbers on one side only
-    -0.07, // numbers that agree
-    -1.32, // shortness
-    0.96,  // adjacent beads
-    7.1,   // coverage of the pages
-    -1.58, // merged
-    8.82,  // given as a pair
-    -8.53, // cosine of a given pair
-    5.34,  // shortness of a given pair
+    -4.54, // log ratio of sizes, beyond what any translation has
+    -1.66, // share of numbers that disagree, where both sides have some
+    -1.32, // numbers on one side only
+    -0.22, // numbers that agree
+    -0.84, // shortness
+    0.82,  // adjacent beads
+    1.02,  // coverage of the pages
+    6.71,  // its square, since pages on one subject have some by chance
+    -1.33, // merged
+    6.32,  // given as a pair
+    -4.47, // cosine of a given pair
+    3.03,  // shortness of a given pair
 ];
 
 impl Standing {
@@ -137,9 +140,11 @@ impl Evidence {
             1.0,
             doubt * (standing.floored_margin.min(2.0) - 1.0),
             doubt * standing.lead,
+            doubt * standing.lead * shortness,
             doubt * (standing.cosine - 0.7).max(0.0),
             doubt * overlap,
             doubt * (overlap - 0.1) * kinship,
+            doubt * kinship,
             f32::from(standing.loose),
             doubt * (text::untranslated_share(texts) - 0.1).clamp(0.0, 0.15),
             doubt * (foreign[0].max(foreign[1]) - 0.15).clamp(0.0, 0.15),
@@ -150,6 +155,7 @@ impl Evidence {
             shortness,
             context.adjacent,
             context.coverage,
+            context.coverage.powi(2),
             f32::from(members.ids().count() > 2),
             0.0,
             0.0,
@@ -165,7 +171,7 @@ impl Evidence {
         standing: &Standing,
     ) -> Self {
         let Self(mut terms) = Self::mined(draft, members, texts, standing, Context::default());
-        let [.., shortness, _, _, _, given, cosine, given_shortness] = &mut terms;
+        let [.., shortness, _, _, _, _, given, cosine, given_shortness] = &mut terms;
         (*given, *cosine, *given_shortness) = (1.0, standing.cosine, *shortness);
         Self(terms)
     }

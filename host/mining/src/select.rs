@@ -106,11 +106,14 @@ pub fn update(
 
 /// `ids` with every sentence that is in a candidate or a pair with one of them, all loaded.
 fn widen(draft: &mut Draft, direction: Direction, mut ids: BTreeSet<Id>) -> Result<BTreeSet<Id>> {
+    let nearest = ids.iter().filter_map(|id| draft.side(*id, direction).nearest());
+    draft.nodes.load(Vec::from_iter(nearest))?;
     let mut partners = Vec::new();
-    for side in ids.iter().map(|id| draft.side(*id, direction)) {
+    for &id in &ids {
+        let (side, mutual) = (draft.side(id, direction), draft.mutual(id, direction));
         let beads = side.beads.iter().map(|bead| &bead.members);
         let members = beads.chain(side.pair.iter().map(|held| &held.members));
-        partners.extend(members.flat_map(Members::ids).chain(side.nearest()));
+        partners.extend(members.flat_map(Members::ids).chain(mutual.map(|other| other.id)));
     }
     ids.extend(partners);
     draft.load_present(&mut ids)?;

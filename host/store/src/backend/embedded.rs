@@ -145,7 +145,11 @@ fn new_shard(path: &Path, schema: &Schema) -> Result<EdgeShard> {
         let vectors = edge::EdgeVectorParams::builder(size, edge::Distance::Dot)
             .datatype(edge::VectorStorageDatatype::Float16)
             .memory(edge::Memory::Cold)
-            .hnsw_config(edge::HnswIndexConfig { m: LINKS, ..Default::default() })
+            .hnsw_config(edge::HnswIndexConfig {
+                m: LINKS,
+                ef_construct: BREADTH,
+                ..Default::default()
+            })
             .quantization_config(from_value(json!({"turbo": {"bits": "bits4"}}))?);
         config = config.vector(edge::DEFAULT_VECTOR_NAME, vectors.build());
     }

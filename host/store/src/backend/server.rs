@@ -239,7 +239,11 @@ impl Write for Server {
                             .datatype(qdrant::Datatype::Float16)
                             .on_disk(true),
                     )
-                    .hnsw_config(qdrant::HnswConfigDiffBuilder::default().m(LINKS as u64))
+                    .hnsw_config(
+                        qdrant::HnswConfigDiffBuilder::default()
+                            .m(LINKS as u64)
+                            .ef_construct(BREADTH as u64),
+                    )
                     .quantization_config(
                         qdrant::TurboQuantizationBuilder::new()
                             .bits(qdrant::TurboQuantBitSize::Bits4)
