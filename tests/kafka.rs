@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader};
 
+use rdkafka::mocking::MockCluster;
+use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
+
 use crate::support::*;
 
 #[test]
@@ -162,6 +165,25 @@ fn a_record_over_the_size_limit_costs_only_itself() {
     assert_has(&told, "stdin:2: refused_by_broker");
     assert_has(&told, "too large");
     assert_eq!(broker.messages("crawl").len(), 2);
+}
+
+/// Tansu has no size limit, so a mock refuses the batch and then its first record.
+#[test]
+fn a_batch_that_the_broker_finds_too_large_is_sent_record_by_record() {
+    let broker = MockCluster::new(1).unwrap();
+    broker.create_topic("crawl", 1, 1).unwrap();
+    broker.request_errors(
+        RDKafkaApiKey::Produce,
+        &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE; 2],
+    );
+    let desk = Desk::new().with("in.jsonl", documents(1..=3));
+    let publish = format!(
+        "publish in.jsonl --to kafka://{}/crawl -X linger.ms=1000",
+        broker.bootstrap_servers()
+    );
+    let told = desk.ok(&publish).stderr;
+    assert_has(&told, "in.jsonl:1: refused_by_broker");
+    assert_has(&told, "\n2 written");
 }
 
 #[test]
