@@ -167,6 +167,7 @@ pub struct Message {
 /// A record of any kind.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
+#[allow(clippy::large_enum_variant, reason = "plugins match on it, and a box would hinder that")]
 pub enum Record {
     Page(Page),
     Document(Document),

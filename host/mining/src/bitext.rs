@@ -112,11 +112,8 @@ pub(crate) fn add(
         }
         let segments = new.sentences().map(|(_, id, _)| id);
         let cosine = rounded(dot(draft.vector(segments[0]), draft.vector(segments[1])).min(1.0));
-        let given = || {
-            let pair = Pair { id: Some(id.to_string()), ..new.pair.clone() };
-            Given { segments, cosine, pair }
-        };
-        *draft.given.edit_or(id, given) = given();
+        let pair = Pair { id: Some(id.to_string()), ..new.pair.clone() };
+        draft.given.set(id, Given { segments, cosine, pair });
         unwritten.insert(id);
     }
 

@@ -74,6 +74,12 @@ impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
         self.rows.entry(id).or_insert_with(new)
     }
 
+    /// `id` must have been asked for.
+    pub fn set(&mut self, id: Id, row: T) {
+        self.changed.insert(id);
+        self.rows.insert(id, row);
+    }
+
     pub fn delete(&mut self, id: Id) {
         self.changed.insert(id);
         self.rows.remove(&id);

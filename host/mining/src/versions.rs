@@ -60,7 +60,7 @@ pub(crate) fn admit(
     if let Some(last) = last.filter(|last| !doomed.contains(last) && is_version(last)) {
         doomed.insert(last);
         draft.replaced.load([mark(last)])?;
-        draft.replaced.edit_or(mark(last), || ());
+        draft.replaced.set(mark(last), ());
     }
     record(draft, id, page);
     Ok(true)

@@ -30,7 +30,6 @@ pub enum Format {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-#[expect(clippy::large_enum_variant, reason = "rows pass one at a time")]
 pub enum Row {
     Pair(Pair),
     MultiWay(MultiWay),

@@ -9,7 +9,7 @@ use rdkafka::ClientContext;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::message::Header;
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 
 use super::{Settings, TIMEOUT, Topic, Trouble};
@@ -110,7 +110,7 @@ impl TopicWriter {
             (record.key, record.payload) =
                 (messages[index].key.as_deref(), messages[index].value.as_deref());
             for (key, value) in &messages[index].headers {
-                let headers = record.headers.take().unwrap_or_else(OwnedHeaders::new);
+                let headers = record.headers.take().unwrap_or_default();
                 record.headers = Some(headers.insert(Header { key, value: Some(value) }));
             }
             while let Err((error, back)) = self.producer.send(record) {
