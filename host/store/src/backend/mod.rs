@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 const INDEXING_THRESHOLD_KB: usize = 30_000;
 /// HNSW's links for each point. Qdrant's default, half of this, misses too much in a large pool.
 const LINKS: usize = 32;
-/// How many candidates the graph keeps, in building and in searching.
-const BREADTH: usize = 64;
+/// How many candidates the graph keeps, in building and in searching. With 64, a search among
+/// 200,000 missed one near neighbour in ten.
+const BREADTH: usize = 160;
 /// A query costs about the same in a large segment as in a small one, so few and large is best.
 const MAX_SEGMENT_KB: usize = 2_000_000;
 
