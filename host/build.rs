@@ -9,7 +9,19 @@ use anyhow::{Context, Result, ensure};
 #[path = "src/wasm.rs"]
 mod wasm;
 
-const PLUGINS: [&str; 4] = ["extract", "lid", "lid-pair", "split"];
+const PLUGINS: [&str; 11] = [
+    "extract",
+    "lid",
+    "lid-pair",
+    "clean",
+    "split",
+    "moderate",
+    "quality",
+    "classify",
+    "perplexity",
+    "dedup",
+    "mask",
+];
 
 fn main() -> Result<()> {
     for watched in

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use serde_json::json;
+
 use crate::support::*;
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -75,11 +77,16 @@ fn a_bad_record_is_set_aside_with_its_reason_and_place() {
 fn input_that_is_all_wrong_is_an_error() {
     let desk = Desk::new()
         .with("p.toml", copy_to("-"))
-        .with("table.csv", "url,text\na,b\n")
-        .with("empty/notes.txt", "");
+        .with("table.csv", "link,body\na,b\n")
+        .with("table.dat", "link,body\na,b\n")
+        .with("empty/notes.pdf", "");
     assert_has(
         &desk.fails("run p.toml table.csv"),
-        "table.csv:1: invalid_json: expected one JSON object on each line",
+        "its columns are link, body; say which holds the text",
+    );
+    assert_has(
+        &desk.fails("run p.toml table.dat"),
+        "table.dat:1: invalid_json: expected one JSON object on each line",
     );
     assert_has(&desk.fails("run p.toml absent.jsonl"), "there is no file or folder absent.jsonl");
     assert_has(&desk.fails("run p.toml empty"), "empty holds no .jsonl");
@@ -137,4 +144,90 @@ fn what_is_past_a_limit_of_mining_is_refused_alone() {
     desk.pipe(&crawl.concat(), "mine - --langs en,hi");
     assert_eq!(field(&desk.rejects(), "reason"), ["too_deep", "no_sentences", "too_deep"]);
     assert_eq!(desk.pairs(""), notice_pairs(0, 1, 1));
+}
+
+#[test]
+fn a_table_gives_the_same_records_however_it_was_saved() {
+    let pipeline =
+        copy_to("-").replace("[sinks", "fields = { text = 'Body', url = 'link' }\n[sinks");
+    let desk = Desk::new().with("p.toml", pipeline);
+    let expected = [
+        json!({"text": "One, \"two\";\nthree", "url": "a", "lang": "eng_Latn", "Year": "2026"}),
+        json!({"text": "नदी", "url": "b", "meta": {"n": 1}}),
+    ];
+    let clean = "link,body,LANG,Year,meta\na,\"One, \"\"two\"\";\nthree\",en,2026,\nb,नदी,,,\"{\"\"n\"\": 1}\"\n";
+    let with =
+        |separator: &str| clean.replace(',', separator).replace(&format!("One{separator}"), "One,");
+    for (name, table) in [
+        ("in.csv", clean.as_bytes().to_vec()),
+        (
+            "in.CSV",
+            format!("\u{feff}Pages of June\r\n\r\n{}", with(";").replace('\n', "\r\n"))
+                .into_bytes(),
+        ),
+        ("in.tsv.gz", gzip(with("\t").as_bytes())),
+        (
+            "in.csv",
+            format!("\u{feff}{}", with("\t").replace("link", "LINK"))
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect(),
+        ),
+    ] {
+        desk.write(name, table);
+        assert_eq!(desk.ok(&format!("run p.toml {name}")).records(), expected, "{name}");
+    }
+    let nested = desk
+        .with("p.toml", copy_to("-").replace("[sinks", "fields = { text = 'doc.body' }\n[sinks"));
+    let found = nested.pipe(r#"{"doc": {"body": "a"}, "text": "b"}"#, "run p.toml -").records();
+    assert_eq!(found, [json!({"text": "a", "doc": {}, "source_text": "b"})]);
+}
+
+#[test]
+fn a_table_resumes_and_a_bad_row_costs_no_other() {
+    let desk = Desk::new()
+        .with("p.toml", copy_to("out.jsonl"))
+        .with("in.csv", b"text\none\na,b\n\xff\ntwo\n");
+    desk.ok("run p.toml in.csv");
+    desk.append("in.csv", "three\n");
+    desk.ok("run p.toml ./in.csv");
+    assert_eq!(field(&records(&desk.read("out.jsonl")), "text"), ["one", "two", "three"]);
+    assert_eq!(field(&desk.rejects(), "reason"), ["invalid_record", "invalid_utf8"]);
+}
+
+#[test]
+fn a_folder_may_hold_pages_and_text() {
+    let desk = Desk::new()
+        .with("p.toml", copy_to("-"))
+        .with("site/a.HTML", b"<meta charset=koi8-r><p>\xc4\xc1")
+        .with("site/b/c.htm.gz", gzip("<meta charset=koi8-r><p>да".as_bytes()))
+        .with("site/d.txt", "\u{feff}\r\nOne\r\ntwo\r\n \r\nthree")
+        .with("site/e.txt", documents(["four"]))
+        .with("site/f.parquet", "PAR1 and no more");
+    let found = desk.ok("run p.toml site").records();
+    assert_eq!(field(&found[..2], "html"), ["<meta charset=koi8-r><p>да"; 2]);
+    assert_eq!(field(&found[2..], "text"), ["One\ntwo\n \nthree", "four"]);
+    assert!(field(&found, "url")[1].ends_with("/site/b/c.htm.gz"));
+    assert_eq!(field(&desk.rejects(), "reason"), ["damaged_file"]);
+    for (unit, expected) in
+        [("block", &["One\ntwo", "three"][..]), ("line", &["One", "two", "three"])]
+    {
+        desk.write(
+            "p.toml",
+            copy_to("-").replace("[sinks", &format!("text_unit = '{unit}'\n[sinks")),
+        );
+        assert_eq!(field(&desk.ok("run p.toml site/d.txt").records(), "text"), expected);
+    }
+}
+
+#[test]
+fn a_response_header_can_opt_out() {
+    let block =
+        "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nX-Robots-Tag: noindex, NoAI\r\n\r\nText";
+    let header =
+        "WARC/1.0\r\nWARC-Type: response\r\nWARC-Target-URI: https://a.example/\r\nContent-Length:";
+    let desk = Desk::new().with("p.toml", copy_to("-"));
+    let found =
+        desk.pipe(&format!("{header} {}\r\n\r\n{block}", block.len()), "run p.toml -").records();
+    assert_eq!(found[0]["opt_out"], "noai");
 }

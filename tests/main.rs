@@ -1,8 +1,10 @@
 //! Tests of the real binary, with real models, real components and a real broker.
 
+mod corpus;
 mod embed;
 mod export;
 mod faults;
+mod filters;
 mod forget;
 mod import;
 mod input;

@@ -47,7 +47,7 @@ inputs = ["split"]
         "p.toml:7: stages.lid.inputs: `crawl` gives pages, which this can't take; put an `extract` stage between",
         "p.toml:8: stages.lid.settings.lang: unknown key; did you mean `langs`?",
         "p.toml:12: stages.split.settings.identify: want boolean, but got string",
-        "p.toml:13: stages.split.grant.lid: name a fastText file",
+        "p.toml:13: stages.split.grant.lid: name a model's file",
         "p.toml:15: stages.again.plugin: `extrakt` is no .wasm file and no built-in plugin; did you mean `extract`?",
         "p.toml:17: stages.again.when.kind: `documents` is not allowed; did you mean `document`?",
         "p.toml:23: stages.round.inputs: records would go round in a cycle (round -> circle -> round)",
@@ -55,7 +55,7 @@ inputs = ["split"]
         "p.toml:26: sinks.out.inputs: there is no source or stage `splt`; did you mean `split`?",
         "p.toml:27: sinks.out.mine.langs: mining needs two different languages",
         "p.toml:27: sinks.out.mine.model: model ./nowhere is neither a folder nor a hub name",
-        "p.toml:28: sinks.none: a sink needs either `to` or `mine`",
+        "p.toml:28: sinks.none: a sink needs one of `to`, `corpus` and `mine`",
     ] {
         assert_has(&error, expected);
     }

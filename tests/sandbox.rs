@@ -157,6 +157,9 @@ fn a_slow_host_call_blocks_no_other_instance() {
         fn asset(&self, _: &str) -> Result<Vec<u8>> {
             unreachable!()
         }
+        fn texts(&self, _: &str) -> Result<Vec<(String, String)>> {
+            unreachable!()
+        }
         fn log(&self, _: log::Level, _: &str) {}
     }
 
@@ -165,7 +168,9 @@ fn a_slow_host_call_blocks_no_other_instance() {
     let run = || {
         let mut instance =
             Instance::new(&plugin, &json!({}), host.clone(), Limits::default()).unwrap();
-        let outcomes = instance.process(&[&Document::new("text").into()], &mut |_| Ok(())).unwrap();
+        let outcomes = instance
+            .process(&[&Document::new("text").into()], &[String::new()], &mut |_| Ok(()))
+            .unwrap();
         assert!(matches!(&outcomes[..], [Outcome::Reject(reason)] if reason == "duplicate"));
     };
     std::thread::scope(|scope| _ = [scope.spawn(run), scope.spawn(run)]);

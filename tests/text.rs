@@ -67,7 +67,39 @@ fn untranslated_english_is_english_sentence_by_sentence() {
 }
 
 #[test]
-fn a_trained_classifier_can_be_granted() {
+fn romanised_text_is_told_from_english_and_from_its_own_script() {
+    let cases = [
+        ("hin_Latn", "sarkar ne kisanon ke liye ek nayi yojana shuru karne ki ghoshna ki hai"),
+        ("urd_Latn", "hukumat ne awam ke liye aik naye mansoobay ka elan kiya hai"),
+        ("ben_Latn", "ami tomake onek din dhore khujchi kintu pai ni"),
+        ("tam_Latn", "naan naalaikku oorukku poren neengalum vaanga"),
+    ];
+    let found = Desk::new().pipe(&documents(cases.map(|(_, text)| text)), "apply lid").records();
+    assert_eq!(field(&found, "lang"), cases.map(|(lang, _)| lang));
+}
+
+#[test]
+fn what_is_no_known_language_is_undetermined() {
+    let texts = ["xkcq zzvw qpfh jjkl wrtx bnmq", "asdfgh qwerty zxcvbn", "ᏣᎳᎩ ᎦᏬᏂᎯᏍᏗ"];
+    let found = Desk::new().pipe(&documents(texts), "apply lid").records();
+    assert_eq!(field(&found, "lang"), [""; 3]);
+    assert_has(&apply("lid --set langs=en", json!({"text": texts[0]})).stderr, "_language");
+}
+
+#[test]
+fn paragraphs_have_their_own_languages() {
+    let document = json!({"text": format!("{HINDI}\n{HINDI}\n{ENGLISH}\nSave\n12:30")});
+    let found = apply("lid --set paragraphs=true", document.clone()).records().remove(0);
+    let paragraphs = found["paragraphs"].as_array().unwrap();
+    assert_eq!(field(paragraphs, "lang"), ["hin_Deva", "hin_Deva", "eng_Latn", "eng_Latn", ""]);
+    assert!(paragraphs[2]["confidence"].as_f64() > Some(0.95));
+    assert!((0.6..0.75).contains(&found["lang_score"].as_f64().unwrap()), "{found}");
+    let found = apply("lid --set drop_foreign=true", document).records();
+    assert_eq!(field(&found, "text"), [format!("{HINDI}\n{HINDI}\nSave\n12:30")]);
+}
+
+#[test]
+fn languages_can_be_added_or_learnt_alone() {
     let lines = |words: [&str; 4]| {
         (0..60)
             .map(|i| format!("{} {} {}\n", words[i % 4], words[i / 4 % 4], words[i / 16]))
@@ -75,10 +107,43 @@ fn a_trained_classifier_can_be_granted() {
     };
     let desk = Desk::new()
         .with("texts/bzd.txt", lines(["ye", "wa", "dör", "tö"]))
-        .with("texts/hch.txt", lines(["mɨki", "nepɨ", "tsie", "xika"]));
-    desk.ok("train lid texts --out own.ftz");
-    let found = desk
-        .pipe(&documents(["tö ye dör", "xika mɨki"]), "apply lid --grant lid=own.ftz")
-        .records();
-    assert_eq!(field(&found, "lang"), ["bzd_Latn", "hch_Latn"]);
+        .with("texts/hch.txt", lines(["m+ki", "nep+", "tsie", "xika"]));
+    for (option, hindi) in [("", "hin_Deva"), ("--alone", "")] {
+        desk.ok(&format!("train lid texts --out own.lid {option}"));
+        let texts = documents(["tö ye dör", "xika m+ki", HINDI]);
+        let found = desk.pipe(&texts, "apply lid --grant lid=own.lid").records();
+        assert_eq!(field(&found, "lang"), ["bzd_Latn", "hch_Latn", hindi]);
+    }
+    desk.write("cut.lid", &std::fs::read(desk.path("own.lid")).unwrap()[..300]);
+    assert_has(&desk.fails("apply lid --grant lid=cut.lid"), "cut short");
+}
+
+#[test]
+fn a_fasttext_model_drops_in_by_path_or_hub_name() {
+    use fasttext::args::{Args, LossName, ModelName};
+    let lines = format!("__label__hi {HINDI}\n__label__en {ENGLISH}\n").repeat(200);
+    let desk =
+        Desk::new().with("lines.txt", lines).env("HF_HUB_CACHE", "hub").env("HF_HUB_OFFLINE", "1");
+    let (input, model, loss) = (desk.path("lines.txt"), ModelName::Supervised, LossName::Softmax);
+    let args = Args {
+        input,
+        model,
+        loss,
+        dim: 8,
+        bucket: 1000,
+        lr: 1.0,
+        thread: 1,
+        verbose: 0,
+        ..Args::default()
+    };
+    let file = "hub/models--some--lid/snapshots/abc/model.bin";
+    desk.write("hub/models--some--lid/refs/main", "abc");
+    desk.write(file, "");
+    fasttext::FastText::train(args).unwrap().save_model(desk.path(file)).unwrap();
+    for name in [file, "some/lid", "some/lid/model.bin"] {
+        let found = desk
+            .pipe(&documents([HINDI, ENGLISH]), &format!("apply lid --grant lid={name}"))
+            .records();
+        assert_eq!(field(&found, "lang"), ["hin_Deva", "eng_Latn"]);
+    }
 }

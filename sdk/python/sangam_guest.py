@@ -78,7 +78,13 @@ class WasmHost:
     labels = staticmethod(host.labels)
     embed = staticmethod(host.embed)
     asset = staticmethod(host.asset)
+    texts = staticmethod(host.texts)
     claim = staticmethod(host.claim)
+    # The part of the host's batch that the plugin has in hand.
+    in_hand = slice(None)
+
+    def places(self) -> list[str]:
+        return list(host.places()[self.in_hand])
 
     def classify(self, need: str, texts: list[str], top: int) -> list[Labels]:
         answers = host.classify(need, texts, top)
@@ -137,10 +143,14 @@ class Stage:
             raise Err(explain(error)) from None
 
     def process(self, items: list[stage.Item]) -> list[stage.Outcome]:
+        return self.attempt(items, 0)
+
+    def attempt(self, items: list[stage.Item], start: int) -> list[stage.Outcome]:
+        WasmHost.in_hand = slice(start, start + len(items))
         try:
             outcomes = running[0].process_batch([json.loads(item.json) for item in items])
             return [lower(outcome, item) for outcome, item in zip(outcomes, items, strict=True)]
         except Exception as error:  # noqa: BLE001
             if len(items) == 1:
                 return [stage.Outcome_Fail(explain(error))]
-        return [self.process([item])[0] for item in items]
+        return [self.attempt([item], at)[0] for at, item in enumerate(items)]

@@ -53,6 +53,8 @@ class Host(Protocol):
     def labels(self, need: str) -> list[str]: ...
     def embed(self, need: str, texts: list[str]) -> list[list[float]]: ...
     def asset(self, need: str) -> bytes: ...
+    def texts(self, need: str) -> list[tuple[str, str]]: ...
+    def places(self) -> list[str]: ...
     def claim(self, need: str, entries: list[tuple[str, str]]) -> list[str]: ...
     def log(self, level: Level, message: str) -> None: ...
 
@@ -88,6 +90,8 @@ class Harness:
     encoders: dict[str, Callable[[str], list[float]]] = field(default_factory=dict)
     assets: dict[str, bytes] = field(default_factory=dict)
     keys: dict[tuple[str, str], str] = field(default_factory=dict)
+    files: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    batch_places: list[str] = field(default_factory=list)
 
     def classify(self, need: str, texts: list[str], top: int) -> list[Labels]:
         return [self.classifiers[need][1](text)[:top] for text in texts]
@@ -100,6 +104,12 @@ class Harness:
 
     def asset(self, need: str) -> bytes:
         return self.assets[need]
+
+    def texts(self, need: str) -> list[tuple[str, str]]:
+        return self.files[need]
+
+    def places(self) -> list[str]:
+        return self.batch_places
 
     def claim(self, need: str, entries: list[tuple[str, str]]) -> list[str]:
         return [self.keys.setdefault((need, key), value) for key, value in entries]

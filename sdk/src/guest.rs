@@ -95,7 +95,7 @@ fn lower(kind: Kind) -> wit::Kind {
 
 pub(crate) mod calls {
     use super::imports;
-    pub use super::imports::{asset, claim, embed, labels};
+    pub use super::imports::{asset, claim, embed, labels, places, texts};
     use crate::host::{Label, Level};
 
     pub fn classify(need: &str, texts: &[String], top: u32) -> Vec<Vec<Label>> {

@@ -18,6 +18,8 @@ pub struct Harness {
     classifiers: HashMap<String, (Vec<String>, Classify)>,
     encoders: HashMap<String, Embed>,
     assets: HashMap<String, Vec<u8>>,
+    texts: HashMap<String, Vec<(String, String)>>,
+    places: Vec<String>,
     keys: HashMap<(String, String), String>,
 }
 
@@ -50,6 +52,19 @@ impl Harness {
     pub fn asset(mut self, need: &str, bytes: impl Into<Vec<u8>>) -> Self {
         self.assets.insert(need.to_owned(), bytes.into());
         self
+    }
+
+    /// `files` are names with their texts.
+    pub fn texts(mut self, need: &str, files: &[(&str, &str)]) -> Self {
+        let files = files.iter().map(|(name, text)| (name.to_string(), text.to_string()));
+        self.texts.insert(need.to_owned(), files.collect());
+        self
+    }
+
+    /// Says where the next batches were read. Call it after [`Self::start`].
+    pub fn set_places(places: impl IntoIterator<Item = impl ToString>) {
+        let places = places.into_iter().map(|place| place.to_string()).collect();
+        CURRENT.with_borrow_mut(|harness| harness.places = places);
     }
 
     /// Builds and starts the plugin as the host would. Then call its `process`.
@@ -102,6 +117,14 @@ pub(crate) mod calls {
 
     pub fn asset(need: &str) -> Vec<u8> {
         granted(need, Capability::Asset, |harness| harness.assets.get(need).cloned())
+    }
+
+    pub fn texts(need: &str) -> Vec<(String, String)> {
+        granted(need, Capability::Asset, |harness| harness.texts.get(need).cloned())
+    }
+
+    pub fn places() -> Vec<String> {
+        super::CURRENT.with_borrow(|harness| harness.places.clone())
     }
 
     pub fn claim(need: &str, entries: &[(String, String)]) -> Vec<String> {

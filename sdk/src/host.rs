@@ -41,9 +41,20 @@ pub fn asset(need: &str) -> Vec<u8> {
     calls::asset(need)
 }
 
+/// The name and text of the file that the pipeline names, or of each file in that folder,
+/// decompressed and decoded.
+pub fn texts(need: &str) -> Vec<(String, String)> {
+    calls::texts(need)
+}
+
+/// Where each record of the batch in hand was read: a file and line, or a partition and offset.
+pub fn places() -> Vec<String> {
+    calls::places()
+}
+
 /// Sets each `(key, value)` unless the key is set, and returns the values that stand.
 ///
-/// A record can arrive twice, so let the value name the record (its URL, say): finding one's own
+/// A record can arrive twice, so let the value name the record (by its [`places`] entry, say): finding one's own
 /// value then means "first", on a replay too.
 pub fn claim(need: &str, entries: &[(String, String)]) -> Vec<String> {
     calls::claim(need, entries)

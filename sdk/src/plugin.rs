@@ -77,7 +77,7 @@ impl Need {
         Self { name, capability: Capability::Encoder }
     }
 
-    /// For [`asset`](crate::host::asset).
+    /// For [`asset`](crate::host::asset) and [`texts`](crate::host::texts).
     pub const fn asset(name: &'static str) -> Self {
         Self { name, capability: Capability::Asset }
     }

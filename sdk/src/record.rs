@@ -282,6 +282,16 @@ impl Record {
         }
     }
 
+    /// The keys that its kind doesn't know.
+    pub fn other_mut(&mut self) -> &mut Meta {
+        match self {
+            Self::Page(Page { origin, .. })
+            | Self::Document(Document { origin, .. })
+            | Self::Example(Example { origin, .. }) => &mut origin.other,
+            Self::Pair(pair) => &mut pair.other,
+        }
+    }
+
     /// `None` for a pair, which has two.
     pub fn origin(&self) -> Option<&Origin> {
         match self {
@@ -370,6 +380,11 @@ fn lang<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Lang>, D::E
     tag.map(|tag| Lang::deserialize(tag.into_deserializer())).transpose()
 }
 
+/// A table's cell holds an object as JSON text.
 fn meta<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Meta, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+    let meta = match Value::deserialize(deserializer)? {
+        Value::String(json) => serde_json::from_str(&json),
+        value => serde_json::from_value(value),
+    };
+    meta.map(Option::unwrap_or_default).map_err(|_| Error::custom("`meta` must be a JSON object"))
 }

@@ -7,21 +7,22 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use sangam_models::lid::Classifier;
+use sangam_models::classifier::Classifier;
+use sangam_models::lid::Languages;
 use sangam_plugin_split::Split;
 use sangam_sandbox::{Host, Instance, Limits, Sandbox};
 use sangam_sdk::host::Label;
 use sangam_sdk::{Harness, Kind, Outcome, Plugin, Record, RecordType};
 use serde_json::json;
 
-struct Lid(Arc<Classifier>);
+struct Lid(Arc<Languages>);
 
 fn main() -> Result<()> {
     let records =
         std::io::stdin().lines().map(|line| Ok(Record::from_json(Kind::Document, &line?)?));
     let records = records.collect::<Result<Vec<_>>>()?;
     let records: Vec<&Record> = records.iter().collect();
-    let classifier = Arc::new(Classifier::built_in()?);
+    let classifier = Arc::new(Languages::built_in()?);
     let sandbox = Sandbox::new(&sangam_models::cache_dir()?.join("plugins"))?;
     let component = sandbox.load(include_bytes!(concat!(env!("OUT_DIR"), "/split.wasm")))?;
 
@@ -36,7 +37,9 @@ fn main() -> Result<()> {
         let (labels, model) = (classifier.labels(), classifier.clone());
         let classify = move |text: &str| {
             model
-                .classify(text, 12)
+                .classify(&[text.to_owned()], 12)
+                .expect("it can't fail")
+                .remove(0)
                 .into_iter()
                 .map(|(name, probability)| Label { name, probability })
                 .collect()
@@ -61,7 +64,9 @@ fn main() -> Result<()> {
                     .try_for_each(work)
                     .map(|()| best[index] = best[index].min(start.elapsed()))
             };
-            time(0, &mut |batch| wasm.process(batch, &mut |_| Ok(())).map(drop))?;
+            time(0, &mut |batch| {
+                wasm.process(batch, &vec![String::new(); batch.len()], &mut |_| Ok(())).map(drop)
+            })?;
             time(1, &mut |batch| {
                 batch.iter().try_for_each(|record| {
                     Ok(_ = black_box(through_json(&split(through_json(record)?)?)?))
@@ -84,7 +89,7 @@ fn main() -> Result<()> {
 
 impl Host for Lid {
     fn classify(&self, _: &str, texts: &[String], top: usize) -> Result<Vec<Vec<(String, f32)>>> {
-        Ok(texts.iter().map(|text| self.0.classify(text, top)).collect())
+        self.0.classify(texts, top)
     }
 
     fn labels(&self, _: &str) -> Result<Vec<String>> {
@@ -96,6 +101,10 @@ impl Host for Lid {
     }
 
     fn asset(&self, _: &str) -> Result<Vec<u8>> {
+        bail!("not granted")
+    }
+
+    fn texts(&self, _: &str) -> Result<Vec<(String, String)>> {
         bail!("not granted")
     }
 

@@ -275,3 +275,17 @@ pub fn build_plugin(name: &str, source: &str) -> Vec<u8> {
 
 pub static UNRULY: LazyLock<Vec<u8>> =
     LazyLock::new(|| build_plugin("unruly", include_str!("../plugins/unruly.rs")));
+
+pub const CLEAN_CRAWL: &str = include_str!("../../examples/clean/crawl.jsonl");
+
+/// The paragraphs of that crawl's English article, and of its Hindi one.
+pub fn articles() -> [Vec<String>; 2] {
+    [0, 1].map(|at| {
+        let html = field(&records(CLEAN_CRAWL), "html").remove(at);
+        html.split("<p>")
+            .skip(1)
+            .take(5)
+            .map(|rest| rest.split('<').next().unwrap().to_owned())
+            .collect()
+    })
+}

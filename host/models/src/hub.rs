@@ -109,13 +109,13 @@ fn latest_commit(url: &str) -> Result<String> {
             false => hop.stop(),
         }
     });
-    let response =
-        request(Method::HEAD, &format!("{url}/main/config.json"), renamed)?.error_for_status()?;
+    // The hub names the commit even if it lacks that file, as fastText models do.
+    let response = request(Method::HEAD, &format!("{url}/main/config.json"), renamed)?;
     match response.headers().get("x-repo-commit").and_then(|commit| commit.to_str().ok()) {
         Some(commit) if commit.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
             Ok(commit.to_owned())
         }
-        _ => bail!("its answer names no commit"),
+        _ => bail!("its answer, {}, names no commit", response.error_for_status()?.status()),
     }
 }
 

@@ -1,8 +1,10 @@
-//! The models that the host runs natively: the sentence encoder and the language identifier.
+//! The models that the host runs natively: the sentence encoder, classifiers and language models.
 
+pub mod classifier;
 pub mod encoder;
 mod hub;
 pub mod lid;
+pub mod ngram;
 
 use std::path::PathBuf;
 

@@ -19,6 +19,7 @@ pub trait Host: Send + Sync {
     fn labels(&self, need: &str) -> Result<Vec<String>>;
     fn embed(&self, need: &str, texts: &[String]) -> Result<Vec<Vec<f32>>>;
     fn asset(&self, need: &str) -> Result<Vec<u8>>;
+    fn texts(&self, need: &str) -> Result<Vec<(String, String)>>;
     fn claim(&self, need: &str, entries: &[(String, String)]) -> Result<Vec<String>>;
     fn log(&self, level: log::Level, message: &str);
 }
@@ -75,21 +76,23 @@ impl Instance {
         Ok(instance)
     }
 
-    /// One outcome for each record. An error is never the records' fault. `watch` sees the outcomes
+    /// One outcome for each record, which was read at its entry in `places`. An error is never the records' fault. `watch` sees the outcomes
     /// as they come, and may end a batch in which every record takes its whole time to fail.
     pub fn process(
         &mut self,
         records: &[&Record],
+        places: &[String],
         watch: &mut dyn FnMut(&[Outcome]) -> Result<()>,
     ) -> Result<Vec<Outcome>> {
-        let outcomes = match self.call(records)? {
+        let outcomes = match self.call(records, places)? {
             Ok(outcomes) => outcomes,
             Err(message) if records.len() == 1 => vec![Outcome::Fail(message)],
             // Halving would pay for a time-out at every step; this pays for one more.
             Err(_) => {
                 return records
-                    .iter()
-                    .map(|record| Ok(self.process(&[record], watch)?.remove(0)))
+                    .chunks(1)
+                    .zip(places.chunks(1))
+                    .map(|(record, place)| Ok(self.process(record, place, watch)?.remove(0)))
                     .collect();
             }
         };
@@ -113,7 +116,11 @@ impl Instance {
     }
 
     /// The inner error is the plugin's doing.
-    fn call(&mut self, records: &[&Record]) -> Result<Result<Vec<Outcome>, String>> {
+    fn call(
+        &mut self,
+        records: &[&Record],
+        places: &[String],
+    ) -> Result<Result<Vec<Outcome>, String>> {
         let (mut store, exports) = match self.live.take() {
             Some(live) => live,
             None => self.start()?,
@@ -122,7 +129,7 @@ impl Instance {
             .iter()
             .map(|record| stage::Item { kind: lower(record.kind()), json: record.to_json() })
             .collect();
-        store.data_mut().begin();
+        store.data_mut().begin(places);
         let outcomes = match exports.sangam_plugin_stage().call_process(&mut store, &items) {
             Ok(outcomes) if outcomes.len() == records.len() => outcomes,
             Ok(outcomes) => {

@@ -19,6 +19,7 @@ pub struct State {
     grants: Option<(Arc<Manifest>, Arc<dyn Host>)>,
     limits: Limits,
     deadline: Instant,
+    places: Vec<String>,
     calls: usize,
     log_lines: usize,
     memory_used: usize,
@@ -39,6 +40,7 @@ impl State {
             grants,
             limits,
             deadline,
+            places: Vec::new(),
             calls: 0,
             log_lines: 0,
             memory_used: 0,
@@ -57,7 +59,8 @@ impl State {
         store
     }
 
-    pub fn begin(&mut self) {
+    pub fn begin(&mut self, places: &[String]) {
+        places.clone_into(&mut self.places);
         (self.deadline, self.calls, self.log_lines) = (Instant::now() + self.limits.time, 0, 0);
         if self.memory_at_start == 0 {
             self.memory_at_start = self.memory_used;
@@ -188,6 +191,14 @@ impl host::Host for State {
 
     fn asset(&mut self, need: String) -> wasmtime::Result<Vec<u8>> {
         self.granted(&need, Capability::Asset, |host| host.asset(&need))
+    }
+
+    fn texts(&mut self, need: String) -> wasmtime::Result<Vec<(String, String)>> {
+        self.granted(&need, Capability::Asset, |host| host.texts(&need))
+    }
+
+    fn places(&mut self) -> wasmtime::Result<Vec<String>> {
+        Ok(self.places.clone())
     }
 
     fn claim(

@@ -20,6 +20,9 @@ pub struct Apply {
     /// Meets one of the plugin's needs
     #[arg(long = "grant", value_name = "NEED=VALUE", value_parser = assignment)]
     grants: Vec<(String, String)>,
+    /// Keep what the plugin would set aside, with the reason in the record's `flags`
+    #[arg(long)]
+    annotate: bool,
 }
 
 impl Apply {
@@ -32,7 +35,13 @@ impl Apply {
             .into_iter()
             .map(|(key, text)| (key.clone(), typed(&text, &schema["properties"][&key], schema)));
         let grants = self.grants.into_iter().map(|(need, value)| (need, value.into()));
-        let plan = one_stage(&self.plugin, settings.collect(), grants.collect(), &resources)?;
+        let plan = one_stage(
+            &self.plugin,
+            settings.collect(),
+            grants.collect(),
+            self.annotate,
+            &resources,
+        )?;
         pipeline::launch(plan, &resources, Options { storeless: true, ..Options::default() })
     }
 }
@@ -42,12 +51,13 @@ pub fn one_stage(
     plugin: &str,
     settings: Meta,
     grant: Meta,
+    annotate: bool,
     resources: &Arc<Resources>,
 ) -> Result<Plan> {
     let kinds = resources.plugin(plugin, Path::new(plugin))?.manifest.takes.clone();
     let spec = json!({
         "sources": {"stdin": {"from": "-", "kinds": kinds}},
-        "stages": {plugin: {"plugin": plugin, "inputs": "stdin", "settings": settings, "grant": grant}},
+        "stages": {plugin: {"plugin": plugin, "inputs": "stdin", "settings": settings, "grant": grant, "annotate": annotate}},
         "sinks": {"stdout": {"inputs": plugin, "to": "-"}},
     });
     pipeline::check(Spec::new(spec), resources)

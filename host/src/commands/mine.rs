@@ -4,14 +4,12 @@ use anyhow::Result;
 use sangam_sdk::Lang;
 use serde_json::json;
 
-use super::{Reading, Storing};
-use crate::source::Address;
+use super::{Crawl, Reading, Storing};
 
 #[derive(clap::Args)]
 pub struct Mine {
-    /// JSON Lines or WARC files, folders of them, - or kafka://HOST:PORT/TOPIC
-    #[arg(required = true, value_name = "INPUT")]
-    inputs: Vec<Address>,
+    #[command(flatten)]
+    crawl: Crawl,
     /// The first is mined against each of the others, as in en,hi,ta
     #[arg(long, required = true, value_delimiter = ',')]
     langs: Vec<Lang>,
@@ -40,11 +38,12 @@ impl Mine {
             self.site_group.iter().map(|group| group.split(',').collect()).collect();
         let spec = json!({
             "name": "mine",
-            "sources": {"crawl": {}},
+            "sources": {"crawl": self.crawl.source()},
             "stages": {
-                "extract": {"plugin": "extract", "inputs": "crawl"},
+                "extract": {"plugin": "extract", "inputs": "crawl", "settings": {"all": true}},
                 "lid": {"plugin": "lid", "inputs": "extract", "settings": settings},
-                "split": {"plugin": "split", "inputs": "lid", "settings": settings},
+                "clean": {"plugin": "clean", "inputs": "lid"},
+                "split": {"plugin": "split", "inputs": "clean", "settings": settings},
             },
             "sinks": {"pairs": {"inputs": "split", "mine": {
                 "langs": self.langs,
@@ -54,6 +53,6 @@ impl Mine {
                 "within_days": self.within_days,
             }}},
         });
-        self.storing.launch(spec, self.inputs, self.reading)
+        self.storing.launch(spec, self.crawl.inputs, self.reading)
     }
 }

@@ -1,6 +1,7 @@
 //! The command line: a module for each command.
 
 mod apply;
+mod clean;
 mod embed;
 mod forget;
 mod import;
@@ -26,7 +27,7 @@ use serde_json::{Value, json};
 use crate::console::LogFormat;
 use crate::pipeline::config::DEFAULT_STORE;
 use crate::pipeline::{self, Options, Resources, Spec};
-use crate::source::Address;
+use crate::source::{Address, TextUnit};
 use crate::telemetry::{Listen, Telemetry};
 
 /// Builds training data for low-resource languages from a stream of crawled pages.
@@ -65,6 +66,8 @@ pub struct Cli {
 enum Command {
     /// Find parallel sentences in crawled pages
     Mine(mine::Mine),
+    /// Turn crawled pages into a clean corpus for each language
+    Clean(clean::Clean),
     /// Score and store existing bitext: TSV, Moses or TMX
     Import(import::Import),
     /// List, search or export the pairs
@@ -117,6 +120,27 @@ struct Reading {
     from_start: bool,
 }
 
+/// Where a crawl's records are, and how they lie in its files.
+#[derive(Args)]
+struct Crawl {
+    /// WARC, JSON Lines, Parquet, CSV, TSV, HTML or text files, folders of them, - or kafka://HOST:PORT/TOPIC
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<Address>,
+    /// The column or key that holds one of a record's, as in text=content. May be given many times
+    #[arg(long = "field", value_name = "KEY=COLUMN", value_parser = assignment)]
+    fields: Vec<(String, String)>,
+    /// What makes a document in a text file
+    #[arg(long, value_enum, default_value = "file", ignore_case = true)]
+    text_unit: TextUnit,
+}
+
+impl Crawl {
+    /// A pipeline's source, less the inputs.
+    fn source(&self) -> Value {
+        json!({"fields": Value::from_iter(self.fields.clone()), "text_unit": self.text_unit})
+    }
+}
+
 /// Of the commands whose pipeline ends in the store.
 #[derive(Args)]
 struct Storing {
@@ -161,6 +185,7 @@ impl Cli {
         match self.command {
             Command::Forget(command) => command.run(),
             Command::Mine(command) => command.run(),
+            Command::Clean(command) => command.run(),
             Command::Import(command) => command.run(),
             Command::Upgrade(command) => command.run(),
             Command::Pairs(command) => command.run(),

@@ -3,16 +3,14 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::KafkaArgs;
+use super::{Crawl, KafkaArgs};
 use crate::kafka::Topic;
 use crate::pipeline::{self, Options, Resources, Spec};
-use crate::source::Address;
 
 #[derive(clap::Args)]
 pub struct Publish {
-    /// JSON Lines or WARC files, folders of them, or -
-    #[arg(required = true, value_name = "INPUT")]
-    inputs: Vec<Address>,
+    #[command(flatten)]
+    crawl: Crawl,
     /// The topic is created if it is missing
     #[arg(long, value_name = "kafka://HOST:PORT/TOPIC")]
     to: Topic,
@@ -27,11 +25,11 @@ impl Publish {
     pub fn run(self) -> Result<()> {
         let to = self.to.to_string();
         let name = format!("publish-{}", self.to.name());
-        let mut spec = json!({"name": name, "sources": {"input": {}}, "sinks": {&to: {"inputs": "input", "to": to}}});
+        let mut spec = json!({"name": name, "sources": {"input": self.crawl.source()}, "sinks": {&to: {"inputs": "input", "to": to}}});
         self.kafka.apply(&mut spec)?;
         let resources = Resources::new()?;
         let options = Options {
-            inputs: self.inputs,
+            inputs: self.crawl.inputs,
             storeless: true,
             until_idle: self.until_idle,
             ..Options::default()

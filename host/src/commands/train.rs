@@ -1,56 +1,136 @@
 //! `sangam train`.
 
 use std::collections::BTreeMap;
-use std::io::BufRead;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use anyhow::{Context, Result};
-use sangam_sdk::Lang;
+use anyhow::{Context, Result, ensure};
+use sangam_language::{Writing, writes};
+use sangam_sdk::{Kind, Lang, Record};
+use sangam_text::profile::Profile;
 
-use crate::source::open_text;
+use crate::source::{self, extension, open_text, walk};
+
+/// A profile from fewer sentences would take prose for word salad.
+const PROFILE_SENTENCES: usize = 500;
 
 #[derive(clap::Subcommand)]
 pub enum Train {
-    /// Train a language classifier for the `lid` and `split` plugins
+    /// Add languages to the classifier of the `lid` and `split` plugins
     Lid {
-        /// Files with a sentence on each line, named for their language (hi.txt, hin_Deva.txt.gz), or folders of them
+        #[command(flatten)]
+        texts: Texts,
+        /// Know these languages only, without the built-in ones
+        #[arg(long)]
+        alone: bool,
+    },
+    /// Learn what prose in a language is like, for the `quality` plugin
+    Quality(Texts),
+    /// Fit a language model for the `perplexity` plugin, in ARPA format
+    Lm {
+        /// Clean text with a sentence or paragraph on each line, JSON Lines of documents, or folders of them
         #[arg(required = true)]
         texts: Vec<PathBuf>,
-        /// A quantised fastText model
-        #[arg(long, value_name = "MODEL.ftz")]
+        #[arg(long, value_name = "MODEL.arpa")]
         out: PathBuf,
     },
 }
 
+#[derive(clap::Args)]
+pub struct Texts {
+    /// Files with a sentence on each line, named for their language (hi.txt, hin_Deva.txt.gz), or folders of them
+    #[arg(required = true)]
+    texts: Vec<PathBuf>,
+    #[arg(long, value_name = "MODEL")]
+    out: PathBuf,
+}
+
 impl Train {
     pub fn run(self) -> Result<()> {
-        let Self::Lid { texts, out } = self;
+        let mut model = Vec::new();
+        let out = match self {
+            Self::Lid { texts, alone } => {
+                model = sangam_models::lid::train(&texts.by_lang()?, alone)?;
+                texts.out
+            }
+            Self::Quality(texts) => {
+                for (lang, sentences) in texts.by_lang()? {
+                    let count = sentences.len();
+                    ensure!(
+                        count >= PROFILE_SENTENCES,
+                        "{lang} has {count} lines, and needs {PROFILE_SENTENCES}"
+                    );
+                    serde_json::to_writer(&mut model, &Profile::learn(lang, &sentences))?;
+                    model.push(b'\n');
+                }
+                texts.out
+            }
+            Self::Lm { texts, out } => {
+                let all =
+                    files(&texts)?.iter().map(|file| lines(file)).collect::<Result<Vec<_>>>()?;
+                sangam_models::ngram::train(&all.concat(), &mut model)?;
+                out
+            }
+        };
+        fs::write(&out, &model).with_context(|| format!("writing {}", out.display()))?;
+        log::info!("wrote {}, {:.1} MB", out.display(), model.len() as f64 / 1e6);
+        Ok(())
+    }
+}
+
+impl Texts {
+    fn by_lang(&self) -> Result<BTreeMap<Lang, Vec<String>>> {
         let mut sentences = BTreeMap::<Lang, Vec<String>>::new();
-        for entry in texts
-            .iter()
-            .flat_map(|path| walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name())
-        {
-            let path = entry?.into_path();
+        for path in files(&self.texts)? {
             match path.file_prefix().unwrap_or_default().to_string_lossy().parse() {
-                _ if path.is_dir() => {}
                 Ok(lang) => {
-                    let lines: std::io::Result<Vec<String>> =
-                        open_text(Some(&path))?.lines().collect();
-                    sentences
-                        .entry(lang)
-                        .or_default()
-                        .extend(lines.with_context(|| format!("reading {}", path.display()))?);
+                    let lines = lines(&path)?;
+                    sentences.entry(as_written(lang, &lines)).or_default().extend(lines);
                 }
                 Err(error) => log::warn!("{} is left out: {error}", path.display()),
             }
         }
-        log::info!(
-            "training on {} sentences in {} languages",
-            sentences.values().map(Vec::len).sum::<usize>(),
-            sentences.len()
-        );
-        sangam_models::lid::train(&sentences, &out)?;
-        log::info!("wrote {}, {:.1} MB", out.display(), out.metadata()?.len() as f64 / 1e6);
-        Ok(())
+        ensure!(!sentences.is_empty(), "no file is named for its language, as hi.txt is");
+        let count: usize = sentences.values().map(Vec::len).sum();
+        log::info!("training on {count} sentences in {} languages", sentences.len());
+        Ok(sentences)
     }
+}
+
+/// A file's name seldom says that its script is not the language's usual one.
+fn as_written(lang: Lang, lines: &[String]) -> Lang {
+    let script =
+        Writing::of(&lines[..lines.len().min(200)].join(" ")).map(|writing| writing.script);
+    let other = script
+        .filter(|script| !writes(lang, script))
+        .and_then(|script| format!("{}_{script}", lang.code()).parse().ok());
+    other.inspect(|other| log::info!("the text for {lang} is learnt as {other}")).unwrap_or(lang)
+}
+
+fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    Ok(paths.iter().map(|path| walk(path)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Those that are not blank.
+fn lines(path: &Path) -> Result<Vec<String>> {
+    let split = |text: &str| {
+        let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
+        Vec::from_iter(lines.map(str::to_owned))
+    };
+    let text = io::read_to_string(open_text(Some(path))?)
+        .with_context(|| format!("reading {}", path.display()))?;
+    if !["jsonl", "ndjson"].contains(&extension(path).as_str()) {
+        return Ok(split(&text));
+    }
+    let documents = split(&text).into_iter().map(|line| {
+        match source::record(line.as_bytes(), &[Kind::Document]) {
+            Ok(Record::Document(document)) => Ok(split(&document.text)),
+            other => anyhow::bail!(
+                "{}: {}",
+                path.display(),
+                other.err().map(|why| why.detail).unwrap_or_default()
+            ),
+        }
+    });
+    Ok(documents.collect::<Result<Vec<_>>>()?.concat())
 }

@@ -3,7 +3,7 @@
 pub mod derive;
 mod exclude;
 mod groups;
-mod parquet;
+pub mod parquet;
 mod plain;
 mod tmx;
 
@@ -66,7 +66,7 @@ pub trait Writer {
     fn finish(self: Box<Self>) -> Result<()>;
 }
 
-type Out = BufWriter<Box<dyn Write + Send>>;
+pub type Out = BufWriter<Box<dyn Write + Send>>;
 
 /// Writes to `path`, or else to stdout.
 pub fn open(format: Format, shape: &Shape, path: Option<&Path>) -> Result<Box<dyn Writer>> {
@@ -105,7 +105,7 @@ pub fn open(format: Format, shape: &Shape, path: Option<&Path>) -> Result<Box<dy
     })
 }
 
-fn create(path: Option<&Path>) -> Result<Out> {
+pub fn create(path: Option<&Path>) -> Result<Out> {
     Ok(BufWriter::new(match path {
         Some(path) => {
             Box::new(File::create(path).with_context(|| format!("writing {}", path.display()))?)

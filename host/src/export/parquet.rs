@@ -9,6 +9,7 @@ use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleTyp
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type;
+use sangam_sdk::Meta;
 use serde_json::Value;
 
 use super::{Out, Row, Shape, Writer};
@@ -21,7 +22,7 @@ const DOCUMENTS: &str = "id src_lang src_url tgt_lang tgt_url score coefficient 
     found_at src_fetched_at tgt_fetched_at src_meta tgt_meta src_sentences tgt_sentences alignment";
 const MULTI_WAY: &str = "urls score method models found_at";
 /// An object with the fields that have no column.
-const OTHER: &str = "other";
+pub const OTHER: &str = "other";
 
 pub struct Parquet {
     file: SerializedFileWriter<Out>,
@@ -41,6 +42,11 @@ impl Parquet {
                 )
             }
         };
+        Self::with_columns(out, &names)
+    }
+
+    /// `names` are parted by spaces.
+    pub fn with_columns(out: Out, names: &str) -> Result<Self> {
         let names: Vec<&str> = names.split_whitespace().chain([OTHER]).collect();
         let field = |name: &&str| {
             let text = (physical(name) == Physical::BYTE_ARRAY).then_some(LogicalType::String);
@@ -55,6 +61,15 @@ impl Parquet {
             columns: names.iter().map(|name| (name.to_string(), Vec::new())).collect(),
             bytes: 0,
         })
+    }
+
+    pub fn add(&mut self, fields: Meta) -> Result<()> {
+        let cells = cells(fields, self.columns.iter().map(|(name, _)| name.as_str()));
+        for ((_, values), value) in self.columns.iter_mut().zip(cells) {
+            self.bytes += size_of::<Value>() + value.as_str().map_or(0, str::len);
+            values.push(value);
+        }
+        if self.bytes >= GROUP_BYTES { self.write_group() } else { Ok(()) }
     }
 
     fn write_group(&mut self) -> Result<()> {
@@ -86,20 +101,7 @@ impl Writer for Parquet {
             fields.shift_remove("texts");
             fields.extend(row.texts.clone());
         }
-        for (name, values) in &mut self.columns {
-            let value = match name.as_str() {
-                OTHER => Value::Object(std::mem::take(&mut fields)),
-                name => fields.swap_remove(name).unwrap_or_default(),
-            };
-            let value = if value.is_array() || value.is_object() {
-                value.to_string().into()
-            } else {
-                value
-            };
-            self.bytes += size_of::<Value>() + value.as_str().map_or(0, str::len);
-            values.push(value);
-        }
-        if self.bytes >= GROUP_BYTES { self.write_group() } else { Ok(()) }
+        self.add(fields)
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {
@@ -110,9 +112,28 @@ impl Writer for Parquet {
     }
 }
 
+/// A row's value for each column, with lists and objects as JSON text. [`OTHER`] comes last.
+pub fn cells<'a>(mut fields: Meta, columns: impl Iterator<Item = &'a str>) -> Vec<Value> {
+    let cell = |name| match name {
+        OTHER
+            if let Some(Value::String(json)) = fields.get(OTHER).filter(|_| fields.len() == 1) =>
+        {
+            json.clone().into()
+        }
+        OTHER => Value::Object(std::mem::take(&mut fields)).to_string().into(),
+        name => match (fields.shift_remove(name).unwrap_or_default(), physical(name)) {
+            (own @ (Value::Null | Value::String(_)), Physical::BYTE_ARRAY) => own,
+            (own, Physical::BYTE_ARRAY) => own.to_string().into(),
+            (Value::String(text), Physical::DOUBLE) => text.parse::<f64>().ok().into(),
+            (own, _) => own,
+        },
+    };
+    columns.map(cell).collect()
+}
+
 fn physical(name: &str) -> Physical {
     match name {
-        "score" | "margin" | "cosine" | "coefficient" => Physical::DOUBLE,
+        "score" | "margin" | "cosine" | "coefficient" | "lang_score" => Physical::DOUBLE,
         "trusted" => Physical::BOOLEAN,
         _ => Physical::BYTE_ARRAY,
     }

@@ -20,7 +20,8 @@ use super::spec::suggest;
 use super::wiring::{self, Gives, Node};
 use super::{BUILT_IN, Resources, Spec, schema};
 use crate::kafka::{self, Topic};
-use crate::source::{Address, BitextSettings};
+use crate::sink::CorpusSettings;
+use crate::source::{Address, BitextSettings, Layout};
 
 pub struct Plan {
     pub name: String,
@@ -39,6 +40,7 @@ pub struct SourcePlan {
     pub from: Vec<Address>,
     pub kinds: Vec<Kind>,
     pub bitext: Option<BitextSettings>,
+    pub layout: Layout,
     pub kafka: kafka::Settings,
 }
 
@@ -52,6 +54,7 @@ pub struct SinkPlan {
 #[derive(PartialEq)]
 pub enum Target {
     Records(Address),
+    Corpus(CorpusSettings),
     Mine {
         directions: Vec<Direction>,
         scope: Scope,
@@ -105,7 +108,9 @@ pub fn check(mut spec: Spec, resources: &Arc<Resources>) -> Result<Plan> {
         graph: Graph {
             sources: sources
                 .iter()
-                .map(|source| (source.name.clone(), source.kinds.clone()))
+                .map(|source| {
+                    (source.name.clone(), source.kinds.clone(), source.layout.fields.clone())
+                })
                 .collect(),
             stages,
             sinks: sink_taps,
@@ -209,6 +214,7 @@ impl Checker<'_> {
             from: from.collect(),
             kinds,
             bitext: source.bitext,
+            layout: Layout { fields: source.fields, unit: source.text_unit },
             kafka: source.kafka,
         })
     }
@@ -238,6 +244,13 @@ impl Checker<'_> {
         {
             return None;
         }
+        let manifest = &plugin.manifest;
+        if stage.annotate && manifest.gives.is_some_and(|kind| manifest.takes != [kind]) {
+            self.spec.problem(
+                &["stages", name, "annotate"],
+                "only a filter can annotate, and this plugin changes a record's kind",
+            );
+        }
         let usual = Limits::default();
         let limits = Limits {
             time: stage.limits.seconds.map_or(usual.time, Duration::from_secs_f64),
@@ -258,6 +271,7 @@ impl Checker<'_> {
             host,
             limits,
             tolerated_failures,
+            annotates: stage.annotate,
             recent: Default::default(),
         })
     }
@@ -266,20 +280,16 @@ impl Checker<'_> {
         let needs = &plugin.manifest.needs;
         let mut grants = Grants::new(name, self.resources.clone());
         for need in needs {
-            let built_in = need.capability == Capability::Classifier
-                && BUILT_IN.iter().any(|(own, _)| *own == stage.plugin);
-            match stage
-                .grant
-                .get(&need.name)
-                .map(String::as_str)
-                .or(built_in.then_some(BUILT_IN_CLASSIFIER))
-            {
+            let is_built_in = BUILT_IN.iter().any(|(own, _)| *own == stage.plugin);
+            match stage.grant.get(&need.name) {
                 Some(value) => {
-                    let granted = grants.grant(&need.name, need.capability, value, &self.spec);
+                    let granted = grants.grant(need, value, &self.spec);
                     self.attempt(&["stages", name, "grant", &need.name], granted);
                 }
+                None if is_built_in && grants.grant_usual(need).is_some() => {}
                 None => {
                     let example = match need.capability {
+                        Capability::Classifier if is_built_in => "MODEL",
                         Capability::Classifier => BUILT_IN_CLASSIFIER,
                         Capability::Encoder => sangam_models::encoder::DEFAULT_MODEL,
                         Capability::Asset => "PATH",
@@ -315,9 +325,13 @@ impl Checker<'_> {
         sink: config::Sink,
     ) -> Option<(SinkPlan, (String, config::Tap))> {
         self.kafka("sinks", name, &sink.kafka);
-        let target = match (sink.to, sink.mine) {
-            (Some(to), None) => Target::Records(self.address(&["sinks", name, "to"], &to)?),
-            (None, Some(mine)) => {
+        let target = match (sink.to, sink.corpus, sink.mine) {
+            (Some(to), None, None) => Target::Records(self.address(&["sinks", name, "to"], &to)?),
+            (None, Some(corpus), None) => {
+                self.node(name).takes = Some(vec![Kind::Document]);
+                Target::Corpus(CorpusSettings { to: self.spec.resolve(&corpus.to), ..corpus })
+            }
+            (None, None, Some(mine)) => {
                 let documents = (!mine.langs.is_empty()).then_some(Kind::Document);
                 self.node(name).takes = Some(documents.into_iter().chain([Kind::Pair]).collect());
                 let keys = |key| ["sinks", name, "mine", key];
@@ -340,7 +354,7 @@ impl Checker<'_> {
             _ => {
                 return self.attempt(
                     &["sinks", name],
-                    Err(anyhow::anyhow!("a sink needs either `to` or `mine`")),
+                    Err(anyhow::anyhow!("a sink needs one of `to`, `corpus` and `mine`")),
                 );
             }
         };

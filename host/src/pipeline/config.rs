@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use super::route::Route;
 use crate::kafka;
-use crate::source::BitextSettings;
+use crate::sink::CorpusSettings;
+use crate::source::{BitextSettings, Fields, TextUnit};
 
 pub const DEFAULT_STORE: &str = "sangam-store";
 
@@ -44,6 +45,12 @@ pub struct Source {
     pub kinds: Option<List<Kind>>,
     /// Instead of `kinds`: its files are TSV, CSV, Moses or TMX, and are read as pairs.
     pub bitext: Option<BitextSettings>,
+    /// For each of a record's keys, the column or key that holds it, as in `{ text = "content" }`.
+    #[serde(default)]
+    pub fields: Fields,
+    /// What makes a document in a text file.
+    #[serde(default)]
+    pub text_unit: TextUnit,
     /// librdkafka settings.
     #[serde(default)]
     pub kafka: kafka::Settings,
@@ -64,6 +71,9 @@ pub struct Stage {
     pub grant: BTreeMap<String, String>,
     #[serde(default)]
     pub limits: Limits,
+    /// Keep what the plugin would set aside, with the reason in the record's `flags`.
+    #[serde(default)]
+    pub annotate: bool,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -90,6 +100,8 @@ pub struct Sink {
     pub tap: Tap,
     /// A JSON Lines file, `-` or `kafka://HOST:PORT/TOPIC`.
     pub to: Option<String>,
+    /// Instead of `to`: a folder of documents by language, with a data card.
+    pub corpus: Option<CorpusSettings>,
     /// Instead of `to`: mine documents and score pairs, and keep the results in the store.
     pub mine: Option<Mine>,
     /// librdkafka settings.

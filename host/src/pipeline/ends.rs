@@ -11,7 +11,9 @@ use super::check::{SinkPlan, SourcePlan, Target};
 use super::{Ledger, Options, Plan, Resources};
 use crate::kafka::{Topic, TopicSource, TopicWriter};
 use crate::report::Report;
-use crate::sink::{FileSink, MineSink, Sink, StdoutSink, TopicFeed, TopicSink};
+use crate::sink::{
+    CorpusSettings, CorpusSink, FileSink, MineSink, Sink, StdoutSink, TopicFeed, TopicSink,
+};
 use crate::source::{Address, Bitext, Files, Source};
 
 pub struct Ends {
@@ -45,7 +47,8 @@ impl Ends {
             .sinks
             .iter()
             .filter_map(|sink| match &sink.target {
-                Target::Records(Address::Path(path)) => Some(path),
+                Target::Records(Address::Path(path))
+                | Target::Corpus(CorpusSettings { to: path, .. }) => Some(path),
                 _ => None,
             })
             .collect();
@@ -59,7 +62,9 @@ impl Ends {
             || (outputs.len() == plan.sinks.len()
                 && !has_topic
                 && options.retry.is_none()
-                && outputs.iter().all(|path| !path.exists()));
+                && outputs.iter().all(|path| {
+                    !path.exists() || path.read_dir().is_ok_and(|mut all| all.next().is_none())
+                }));
 
         let (sinks, ledger) = thread::scope(|scope| {
             // The encoder takes longest, so it loads meanwhile. `open_sink` meets any error again.
@@ -134,7 +139,7 @@ fn inputs<'a>(plan: &'a Plan, given: &'a [Address]) -> Result<Vec<(&'a SourcePla
         );
         inputs.push(match &source.bitext {
             Some(settings) => (source, Input::Bitext(Bitext::new(from, settings)?)),
-            None => (source, Input::Files(Files::new(from)?)),
+            None => (source, Input::Files(Files::new(from, &source.layout)?)),
         });
         for address in from {
             if let Address::Topic(topic) = address {
@@ -147,13 +152,14 @@ fn inputs<'a>(plan: &'a Plan, given: &'a [Address]) -> Result<Vec<(&'a SourcePla
 
 fn open_ledger(plan: &Plan, resources: &Resources, from_start: bool) -> Result<Arc<Ledger>> {
     let store = Arc::new(Store::open(&plan.store)?);
-    _ = resources.store.set(store.clone());
     // With a language added, pages that were read before have more to give.
     let mined = plan.sinks.iter().filter_map(|sink| {
         if let Target::Mine { directions, .. } = &sink.target { Some(directions) } else { None }
     });
     let job: String = mined.flatten().map(|direction| format!("{direction} ")).collect();
-    Ok(Arc::new(Ledger::open(store, &plan.name, &job, from_start)?))
+    let ledger = Arc::new(Ledger::open(store, &plan.name, &job, from_start)?);
+    _ = resources.ledger.set(ledger.clone());
+    Ok(ledger)
 }
 
 fn open_sink(
@@ -170,6 +176,9 @@ fn open_sink(
         }
         (Target::Records(Address::Path(path)), Some(ledger)) => {
             Box::new(FileSink::open(path, ledger, afresh)?)
+        }
+        (Target::Corpus(settings), Some(ledger)) => {
+            Box::new(CorpusSink::open(settings, ledger, afresh)?)
         }
         (Target::Mine { directions, scope, model, device, feed }, Some(ledger)) => {
             let mut job = Job { directions: directions.clone(), scope: scope.clone(), feed: None };

@@ -83,7 +83,7 @@ impl Feed {
 
     /// Like [`Self::send`], but at another `entry`.
     pub fn send_to(&self, entry: Entry, mut batch: Batch) -> bool {
-        for (Place { name, number, event }, _) in &mut batch.items {
+        for (Place { name, number, event, .. }, _) in &mut batch.items {
             event.enter(&self.pipeline, || Place::new(name.clone(), *number).to_string());
         }
         let (Entry::After(node) | Entry::Into(node)) = &self.entry;
@@ -193,7 +193,7 @@ impl Engine {
             let mut outputs: Vec<Vec<Item>> = vec![Vec::new(); self.sinks.len()];
             let (mut load, mut end) = (0.0, None);
             while load < 1.0 && group.receipts.len() < MAX_GROUP_BATCHES && end.is_none() {
-                // With some work for the encoder in hand, a short wait for more pays.
+                // With some work for a sink in hand, a short wait for more pays.
                 let wait = match (group.receipts.is_empty(), load > 0.0) {
                     (true, _) => PATIENCE,
                     (false, true) => Duration::from_millis(20),

@@ -1,16 +1,18 @@
 //! Answers a stage's host calls with what the pipeline granted it.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::{fs, io};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use sangam_models::classifier::{Classifier, Labels};
 use sangam_models::encoder::{Device, Encoder};
-use sangam_models::lid::Classifier;
-use sangam_sandbox::Host;
+use sangam_sandbox::{Host, Need};
 use sangam_sdk::Capability;
 
 use super::{Resources, Spec};
+use crate::source::{open_text, walk};
 
 /// The grant that names the language model in the binary.
 pub const BUILT_IN_CLASSIFIER: &str = "builtin";
@@ -20,15 +22,24 @@ pub struct Grants {
     resources: Arc<Resources>,
     granted: HashMap<String, Grant>,
     /// Stands in for the store in commands that have none.
-    local_keys: Mutex<HashMap<(String, String), String>>,
+    local_keys: Mutex<HashMap<(Option<String>, String), String>>,
 }
 
 enum Grant {
-    /// Loaded when first called: a stage may never call it.
-    Classifier(Option<PathBuf>),
+    Classifier(Arc<dyn Classifier>),
     Encoder(String),
-    Asset(Vec<u8>),
-    Keys(String),
+    Asset(Asset),
+    /// `None` is the stage's own set, which is new whenever the pipeline starts over.
+    Keys(Option<String>),
+}
+
+/// Read once, so that all instances get the same.
+#[derive(Default)]
+struct Asset {
+    path: Option<PathBuf>,
+    /// `None` for a folder.
+    bytes: Option<Vec<u8>>,
+    texts: OnceLock<Vec<(String, String)>>,
 }
 
 impl Grants {
@@ -42,37 +53,58 @@ impl Grants {
     }
 
     /// Fails if what `value` names is not there.
-    pub fn grant(
-        &mut self,
-        need: &str,
-        capability: Capability,
-        value: &str,
-        spec: &Spec,
-    ) -> Result<()> {
+    pub fn grant(&mut self, need: &Need, value: &str, spec: &Spec) -> Result<()> {
         let path = spec.resolve(value);
-        let grant = match capability {
-            Capability::Classifier if value == BUILT_IN_CLASSIFIER => Grant::Classifier(None),
+        let grant = match need.capability {
             Capability::Classifier => {
-                self.resources.classifier(Some(&path)).with_context(|| {
-                    format!("name a fastText file, or \"{BUILT_IN_CLASSIFIER}\"")
-                })?;
-                Grant::Classifier(Some(path))
+                let name = if path.exists() { path.to_string_lossy() } else { value.into() };
+                let name = Some(&*name).filter(|_| value != BUILT_IN_CLASSIFIER);
+                let classifier = self.resources.classifier(name).with_context(|| {
+                    format!(
+                        "name a model's file or folder, a hub model, or \"{BUILT_IN_CLASSIFIER}\""
+                    )
+                });
+                Grant::Classifier(classifier?)
             }
             Capability::Encoder => Grant::Encoder(encoder_name(value, spec)?),
-            Capability::Asset => Grant::Asset(
-                std::fs::read(&path).with_context(|| format!("can't read {}", path.display()))?,
-            ),
-            Capability::Keys => Grant::Keys(value.to_owned()),
+            Capability::Asset => {
+                let bytes = (!path.is_dir()).then(|| fs::read(&path)).transpose();
+                let bytes = bytes.with_context(|| format!("can't read {}", path.display()))?;
+                Grant::Asset(Asset { path: Some(path), bytes, ..Asset::default() })
+            }
+            Capability::Keys => Grant::Keys(Some(value.to_owned())),
         };
-        self.granted.insert(need.to_owned(), grant);
+        self.granted.insert(need.name.clone(), grant);
         Ok(())
     }
 
-    fn classifier(&self, need: &str) -> Result<Arc<Classifier>> {
-        let Some(Grant::Classifier(path)) = self.granted.get(need) else {
+    /// What a built-in plugin gets unasked: the language classifier, no files, and keys of its own.
+    /// `None` if there is no such default.
+    pub fn grant_usual(&mut self, need: &Need) -> Option<()> {
+        let grant = match need.capability {
+            Capability::Classifier if need.name == "lid" => {
+                Grant::Classifier(self.resources.classifier(None).ok()?)
+            }
+            Capability::Asset => Grant::Asset(Asset::default()),
+            Capability::Keys => Grant::Keys(None),
+            _ => return None,
+        };
+        self.granted.insert(need.name.clone(), grant);
+        Some(())
+    }
+
+    fn classifier(&self, need: &str) -> Result<&dyn Classifier> {
+        let Some(Grant::Classifier(classifier)) = self.granted.get(need) else {
             bail!("`{need}` is not granted")
         };
-        self.resources.classifier(path.as_deref())
+        Ok(&**classifier)
+    }
+
+    fn files(&self, need: &str) -> Result<&Asset> {
+        let Some(Grant::Asset(asset)) = self.granted.get(need) else {
+            bail!("`{need}` is not granted")
+        };
+        Ok(asset)
     }
 }
 
@@ -84,15 +116,20 @@ pub fn encoder_name(model: &str, spec: &Spec) -> Result<String> {
     Ok(name)
 }
 
+fn read_texts(path: &Path) -> Result<Vec<(String, String)>> {
+    let read = |file: PathBuf| {
+        let text = io::read_to_string(open_text(Some(&file))?);
+        let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok((name, text.with_context(|| format!("reading {}", file.display()))?))
+    };
+    let files = walk(path)?;
+    ensure!(!files.is_empty(), "{} holds no files", path.display());
+    files.into_iter().map(read).collect()
+}
+
 impl Host for Grants {
-    fn classify(
-        &self,
-        need: &str,
-        texts: &[String],
-        top: usize,
-    ) -> Result<Vec<Vec<(String, f32)>>> {
-        let classifier = self.classifier(need)?;
-        Ok(texts.iter().map(|text| classifier.classify(text, top)).collect())
+    fn classify(&self, need: &str, texts: &[String], top: usize) -> Result<Vec<Labels>> {
+        self.classifier(need)?.classify(texts, top)
     }
 
     fn labels(&self, need: &str) -> Result<Vec<String>> {
@@ -107,18 +144,27 @@ impl Host for Grants {
     }
 
     fn asset(&self, need: &str) -> Result<Vec<u8>> {
-        let Some(Grant::Asset(bytes)) = self.granted.get(need) else {
-            bail!("`{need}` is not granted")
-        };
-        Ok(bytes.clone())
+        self.files(need)?
+            .bytes
+            .clone()
+            .with_context(|| format!("`{need}` must be a file, not a folder"))
+    }
+
+    fn texts(&self, need: &str) -> Result<Vec<(String, String)>> {
+        let Asset { path, texts, .. } = self.files(need)?;
+        if let (Some(path), None) = (path, texts.get()) {
+            _ = texts.set(read_texts(path)?);
+        }
+        Ok(texts.get().cloned().unwrap_or_default())
     }
 
     fn claim(&self, need: &str, entries: &[(String, String)]) -> Result<Vec<String>> {
         let Some(Grant::Keys(set)) = self.granted.get(need) else {
             bail!("`{need}` is not granted")
         };
-        if let Some(store) = self.resources.store.get() {
-            return store.claim(set, entries);
+        if let Some(ledger) = self.resources.ledger.get() {
+            let own = || ledger.progress_key(&format!("keys {} {need}", self.stage));
+            return ledger.store.claim(&set.clone().unwrap_or_else(own), entries);
         }
         let mut keys = self.local_keys.lock().expect("no panic");
         Ok(entries

@@ -10,7 +10,7 @@ use sangam_store::Reject;
 use serde_json::Value;
 
 use super::config::Tap;
-use crate::source::{self, Place, Raw};
+use crate::source::{self, Fields, Place, Raw};
 use crate::telemetry::Step;
 
 /// The reason code of a record that a plugin failed on.
@@ -20,7 +20,7 @@ pub const UNROUTED: &str = "unrouted";
 const FAILURE_WINDOW: usize = 50;
 
 pub struct Graph {
-    pub sources: Vec<(String, Vec<Kind>)>,
+    pub sources: Vec<(String, Vec<Kind>, Fields)>,
     /// Each after its inputs.
     pub stages: Vec<Stage>,
     pub sinks: Vec<(String, Tap)>,
@@ -34,6 +34,7 @@ pub struct Stage {
     pub host: Arc<dyn Host>,
     pub limits: Limits,
     pub tolerated_failures: f64,
+    pub annotates: bool,
     /// Whether the plugin failed, for each of the last records of all workers.
     pub recent: Mutex<VecDeque<bool>>,
 }
@@ -74,7 +75,7 @@ type Outputs<'a> = HashMap<&'a str, Vec<(Item, bool)>>;
 
 impl Graph {
     pub fn names(&self) -> Vec<String> {
-        let sources = self.sources.iter().map(|(name, _)| name);
+        let sources = self.sources.iter().map(|(name, ..)| name);
         sources
             .chain(self.stages.iter().map(|stage| &stage.name))
             .chain(self.sinks.iter().map(|(name, _)| name))
@@ -94,11 +95,14 @@ impl Worker {
         let (Entry::After(node) | Entry::Into(node)) = entry;
         let node = &**node;
         let (read, mut rejects) = (input.len(), Vec::new());
-        let kinds = graph.sources.iter().find(|(name, _)| name == node).map(|(_, kinds)| kinds);
+        let source = graph.sources.iter().find(|(name, ..)| name == node);
         let mut items = Vec::new();
         for (place, raw) in input {
             let record = match raw {
-                Raw::Json(json) => source::record(&json, kinds.map_or(&Kind::ALL, Vec::as_slice)),
+                Raw::Json(json) => match source {
+                    Some((_, kinds, fields)) => source::record(&fields.rename(json), kinds),
+                    None => source::record(&json, &Kind::ALL),
+                },
                 Raw::Record(record) => Ok(*record),
                 Raw::Unreadable(unreadable) => Err(unreadable),
             };
@@ -198,7 +202,8 @@ impl Stage {
             )?),
         };
         let records: Vec<&Record> = input.iter().map(|item| &*item.record).collect();
-        let outcomes = instance.process(&records, &mut |outcomes| self.watch(outcomes))?;
+        let places = Vec::from_iter(input.iter().map(|item| item.place.identity()));
+        let outcomes = instance.process(&records, &places, &mut |outcomes| self.watch(outcomes))?;
         let mut output = Vec::with_capacity(input.len());
         for (item, outcome) in input.into_iter().zip(outcomes) {
             match outcome {
@@ -208,6 +213,9 @@ impl Stage {
                         .into_iter()
                         .map(|record| Item { record: Arc::new(record), place: item.place.clone() }),
                 ),
+                Outcome::Reject(why) if self.annotates => {
+                    output.push(item.flagged(&self.name, why))
+                }
                 Outcome::Reject(why) => rejects.push(item.reject(&self.name, &why)),
                 Outcome::Fail(message) => {
                     rejects.push(item.reject(&self.name, &format!("{PLUGIN_FAILED}: {message}")))
@@ -240,6 +248,19 @@ impl Stage {
 }
 
 impl Item {
+    fn flagged(mut self, stage: &str, why: String) -> Self {
+        let flags =
+            Arc::make_mut(&mut self.record).other_mut().entry("flags").or_insert(Value::Null);
+        if !flags.is_object() {
+            // The input's own use of that key is kept.
+            *flags = Value::Object(
+                (!flags.is_null()).then(|| ("input".into(), flags.take())).into_iter().collect(),
+            );
+        }
+        flags[stage] = crate::console::redact(&why).into();
+        self
+    }
+
     /// `why` is a reason code, with any detail after a colon.
     pub fn reject(&self, stage: &str, why: &str) -> Reject {
         let (reason, detail) = why.split_once(':').unwrap_or((why, ""));

@@ -5,12 +5,14 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, bail};
+use sangam_models::classifier::{self, Classifier};
 use sangam_models::encoder::{Device, Encoder};
-use sangam_models::lid::Classifier;
+use sangam_models::lid::Languages;
 use sangam_sandbox::{Plugin, Sandbox};
-use sangam_store::Store;
 
+use super::Ledger;
 use super::spec::suggest;
+use crate::source::open_text;
 
 pub const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/plugins.rs"));
 
@@ -18,11 +20,11 @@ pub struct Resources {
     sandbox: Sandbox,
     /// Commands ask for one plugin several times. Keeping all would grow with each reload.
     last_plugin: Mutex<Option<(blake3::Hash, Plugin)>>,
-    /// By path; `None` is the built-in one.
-    classifiers: Mutex<HashMap<Option<std::path::PathBuf>, Arc<Classifier>>>,
+    /// `None` is the built-in one.
+    classifiers: Mutex<HashMap<Option<String>, Arc<dyn Classifier>>>,
     encoders: Mutex<HashMap<(String, Device), Arc<Encoder>>>,
-    /// Set when the run opens it.
-    pub store: OnceLock<Arc<Store>>,
+    /// Set when the run opens its store.
+    pub ledger: OnceLock<Arc<Ledger>>,
 }
 
 impl Resources {
@@ -33,7 +35,7 @@ impl Resources {
             last_plugin: Mutex::default(),
             classifiers: Mutex::default(),
             encoders: Mutex::default(),
-            store: OnceLock::new(),
+            ledger: OnceLock::new(),
         }))
     }
 
@@ -63,27 +65,30 @@ impl Resources {
         }
     }
 
-    pub fn classifier(&self, path: Option<&Path>) -> Result<Arc<Classifier>> {
-        cached(&self.classifiers, path.map(Path::to_owned), || {
-            path.map_or_else(Classifier::built_in, Classifier::load)
+    pub fn classifier(&self, name: Option<&str>) -> Result<Arc<dyn Classifier>> {
+        cached(&self.classifiers, name.map(str::to_owned), || match name {
+            Some(name) => Ok(classifier::load(name, |path| open_text(Some(path)))?.into()),
+            None => Ok(Arc::new(Languages::built_in()?)),
         })
     }
 
     pub fn encoder(&self, name: &str, device: Device) -> Result<Arc<Encoder>> {
-        cached(&self.encoders, (name.to_owned(), device), || Encoder::load(name, device))
+        cached(&self.encoders, (name.to_owned(), device), || {
+            Encoder::load(name, device).map(Arc::new)
+        })
     }
 }
 
-fn cached<K: Eq + std::hash::Hash, T>(
+fn cached<K: Eq + std::hash::Hash, T: ?Sized>(
     cache: &Mutex<HashMap<K, Arc<T>>>,
     key: K,
-    load: impl FnOnce() -> Result<T>,
+    load: impl FnOnce() -> Result<Arc<T>>,
 ) -> Result<Arc<T>> {
     let mut cache = cache.lock().expect("no panic");
     if let Some(loaded) = cache.get(&key) {
         return Ok(loaded.clone());
     }
-    let loaded = Arc::new(load()?);
+    let loaded = load()?;
     cache.insert(key, loaded.clone());
     Ok(loaded)
 }

@@ -80,6 +80,10 @@ impl Sink for FileSink {
         }))
     }
 
+    fn load(&self, items: &[Item]) -> f32 {
+        super::load_on_disk(items)
+    }
+
     fn finish(&self) -> Result<Vec<Note>> {
         Ok(vec![self.note(true)?])
     }

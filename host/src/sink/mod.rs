@@ -1,5 +1,6 @@
-//! Where records end: a file, stdout, a topic, or the miner.
+//! Where records end: a file, stdout, a topic, a corpus or the miner.
 
+mod corpus;
 mod feed;
 mod file;
 mod mine;
@@ -7,6 +8,7 @@ mod topic;
 mod weakness;
 
 use anyhow::Result;
+pub use corpus::{CorpusFormat, CorpusSettings, CorpusSink};
 pub use feed::TopicFeed;
 pub use file::{FileSink, StdoutSink};
 pub use mine::{MineSink, encoder_id};
@@ -28,6 +30,11 @@ pub trait Sink: Send + Sync {
     fn finish(&self) -> Result<Vec<Note>> {
         Ok(Vec::new())
     }
+}
+
+/// The [`Sink::load`] of a sink whose commits cost the same, and far more than a record, whatever their size.
+fn load_on_disk(items: &[Item]) -> f32 {
+    items.len() as f32 / 4096.0
 }
 
 pub type Commit<'a> = Box<dyn FnOnce() -> Result<Committed> + Send + 'a>;

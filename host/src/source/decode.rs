@@ -60,12 +60,16 @@ pub fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>, Unreadable> {
     })
 }
 
+/// Files joined with `cat` have byte-order marks inside, and Scrapy's JSON export is an array with a
+/// record and a comma on each line.
+pub fn trim(line: &str) -> &str {
+    line.trim_start_matches('\u{feff}').trim().trim_end_matches(',')
+}
+
 /// Reads `json` as the one of `kinds` that its keys suggest.
 pub fn record(json: &[u8], kinds: &[Kind]) -> Result<Record, Unreadable> {
     let text = utf8(json)?;
-    // Files joined with `cat` have byte-order marks inside.
-    // Scrapy's JSON export is an array with a record and a comma on each line.
-    let text = text.trim_start_matches('\u{feff}').trim().trim_end_matches(',');
+    let text = trim(&text);
     if !text.starts_with('{') {
         let hint =
             if text.starts_with('[') { ", not an array; `jq -c '.[]'` converts one" } else { "" };
@@ -91,9 +95,10 @@ pub fn record(json: &[u8], kinds: &[Kind]) -> Result<Record, Unreadable> {
         &mut record
         && let Some(Ok(seconds)) = origin.fetched_at.as_deref().map(str::parse::<f64>)
     {
-        // No page was fetched after the year 5000, so larger numbers are milliseconds.
+        // No page was fetched after the year 5000, so larger numbers are in a finer unit.
+        let mut millis = [1e3, 1.0, 1e-3, 1e-6].into_iter().map(|factor| seconds * factor);
         let time = Timestamp::from_millisecond(
-            if seconds > 1e11 { seconds } else { seconds * 1e3 } as i64,
+            millis.find(|own| *own <= 1e14).unwrap_or(f64::MAX).round() as i64,
         );
         origin.fetched_at = Some(
             time.map_err(|error| {

@@ -7,14 +7,27 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Batch, Place, Raw, Source, Unreadable, extension, jsonl, open_text, warc};
+use super::entries::{self, Entries};
+use super::{
+    Address, Batch, Fields, Place, Raw, Source, TextUnit, Unreadable, extension, jsonl, open_text,
+    parquet, plain, table, warc,
+};
 use crate::pipeline::{Feed, Ledger};
 
-const EXTENSIONS: [&str; 4] = ["jsonl", "ndjson", "warc", "wet"];
+const EXTENSIONS: [&str; 11] =
+    ["jsonl", "ndjson", "warc", "wet", "parquet", "csv", "tsv", "html", "htm", "xhtml", "txt"];
+
+/// How records lie in files that don't say.
+#[derive(Clone, Default, PartialEq)]
+pub struct Layout {
+    pub fields: Fields,
+    pub unit: TextUnit,
+}
 
 pub struct Files {
     /// `None` is stdin.
     paths: Vec<Option<PathBuf>>,
+    layout: Layout,
     /// Where positions are kept, and under what name, if the run resumes.
     resume: Option<(Arc<Ledger>, String)>,
 }
@@ -33,7 +46,7 @@ struct Position {
 
 impl Files {
     /// Lists folders now, so that a wrong path fails before any work.
-    pub fn new(inputs: &[Address]) -> Result<Self> {
+    pub fn new(inputs: &[Address], layout: &Layout) -> Result<Self> {
         let mut paths = Vec::new();
         for input in inputs {
             match input {
@@ -48,11 +61,16 @@ impl Files {
                 Address::Topic(_) => {}
             }
         }
-        Ok(Self { paths, resume: None })
+        Ok(Self { paths, layout: layout.clone(), resume: None })
     }
 
+    /// Whether it reads `file`, or anything in that folder.
     pub fn has(&self, file: &Path) -> bool {
-        self.paths.iter().flatten().any(|path| is_same(path, file))
+        let Ok(file) = file.canonicalize() else { return false };
+        self.paths
+            .iter()
+            .flatten()
+            .any(|path| path.canonicalize().is_ok_and(|path| path.starts_with(&file)))
     }
 
     pub fn resuming(self, ledger: Arc<Ledger>, source: &str) -> Self {
@@ -60,7 +78,19 @@ impl Files {
     }
 
     /// False once the feed has closed.
-    fn read(&self, path: Option<&Path>, name: Arc<str>, feed: &Feed) -> Result<bool> {
+    fn read(&self, path: Option<&Path>, file: &Place, feed: &Feed) -> Result<bool> {
+        let Some((path, open)) = path.and_then(|path| Some((path, reader(path)?))) else {
+            return self.read_stream(path, file, feed);
+        };
+        let resume = self.resume.as_ref().map(|(ledger, source)| {
+            (&**ledger, ledger.progress_key(&format!("{source} entries {}", file.identity())))
+        });
+        entries::feed(|| open(path, &self.layout), file, resume, feed)
+    }
+
+    /// JSON Lines or WARC.
+    fn read_stream(&self, path: Option<&Path>, file: &Place, feed: &Feed) -> Result<bool> {
+        let name = &file.name;
         let (mut key, mut stamp, mut saved) = (None, None, Position::default());
         if let (Some((ledger, source)), Some(path)) =
             (&self.resume, path.filter(|path| path.is_file()))
@@ -82,7 +112,7 @@ impl Files {
             Ok(input) => input,
             Err(error) => {
                 let mut batch = Batch::default();
-                batch.push(Place::new(name.clone(), None), damage(&name, error)?, 0);
+                batch.push(file.clone(), damage(name, error)?, 0);
                 return Ok(feed.send(batch));
             }
         };
@@ -125,16 +155,12 @@ impl Files {
                     ));
                 }
                 Err(error) => {
-                    jsonl::Line { raw: Some(damage(&name, error.into())?), unfinished: true }
+                    jsonl::Line { raw: Some(damage(name, error.into())?), unfinished: true }
                 }
             };
             count += 1;
             line.raw.into_iter().for_each(|raw| {
-                batch.push(
-                    Place::new(name.clone(), Some(count)),
-                    raw,
-                    (input.consumed.offset - start.offset) as usize,
-                )
+                batch.push(file.at(count), raw, (input.consumed.offset - start.offset) as usize)
             });
             if line.unfinished {
                 // The position stays short of it, so that it is read again once it is whole.
@@ -154,17 +180,37 @@ impl Files {
 impl Source for Files {
     fn run(self: Box<Self>, feed: &Feed) -> Result<()> {
         for path in &self.paths {
-            let name: Arc<str> =
-                path.as_ref().map_or("stdin".into(), |path| path.display().to_string().into());
+            let file = Place::of_file(path.as_deref());
             if !self
-                .read(path.as_deref(), name.clone(), feed)
-                .with_context(|| format!("reading {name}"))?
+                .read(path.as_deref(), &file, feed)
+                .with_context(|| format!("reading {file}"))?
             {
                 break;
             }
         }
         Ok(())
     }
+}
+
+pub(super) type Reader = fn(&Path, &Layout) -> Result<Entries>;
+
+/// `None` for JSON Lines and WARC, whatever they are named, and for a pipe.
+pub(super) fn reader(path: &Path) -> Option<Reader> {
+    let mut input = path.is_file().then(|| open_text(Some(path)).ok())??;
+    let mut head = Vec::new();
+    (&mut input).take(64).read_to_end(&mut head).ok()?;
+    let is_json =
+        head.iter().find(|byte| !b"[ \t\r\n".contains(byte)) == Some(&b'{') && head.contains(&b'"');
+    Some(match extension(path).as_str() {
+        _ if is_json || head.starts_with(b"WARC/") => return None,
+        own if own == "parquet" || head.starts_with(b"PAR1") => {
+            |path, layout| parquet::read(path, &layout.fields)
+        }
+        "csv" | "tsv" => |path, layout| table::read(path, &layout.fields),
+        "html" | "htm" | "xhtml" => |path, _| plain::page(path),
+        "txt" => |path, layout| plain::text(path, layout.unit),
+        _ => return None,
+    })
 }
 
 /// A decoder's error costs the rest of one file. The operating system's stops the run.

@@ -9,13 +9,16 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 use sangam_mining::{NewPage, NewPair, Scope, Source, text};
+use sangam_plugin_clean::Clean;
 use sangam_plugin_extract::Extract;
+use sangam_plugin_mask::Mask;
+use sangam_plugin_quality::Quality;
 use sangam_plugin_split::Split;
 use sangam_sdk::{Document, Harness, Kind, Lang, Outcome, Page, Plugin, Record};
 use sangam_store::{Forget, Location};
 use serde_json::json;
 
-use super::{Address, Bitext, BitextSettings, Raw, jsonl, record, warc};
+use super::{Address, Bitext, BitextSettings, Layout, Raw, TextUnit, files, jsonl, record, warc};
 use crate::pipeline::Spec;
 
 /// What tends to mean something to one parser or another, between bars.
@@ -61,7 +64,7 @@ fn langs() -> [Lang; 2] {
 /// Takes a record as far as the miner's door.
 fn follow(record: Record) {
     let documents = match record {
-        Record::Page(page) => match (Extract {}).process(page).unwrap() {
+        Record::Page(page) => match Extract::default().process(page).unwrap() {
             Outcome::Emit(documents) => documents,
             _ => Vec::new(),
         },
@@ -107,8 +110,7 @@ fn fuzz_bitext(names: &[&str], samples: &[&str]) {
     let samples = Vec::from_iter(samples.iter().map(|sample| sample.as_bytes()));
     fuzz_files(names, &samples, |paths| {
         let inputs = Vec::from_iter(paths.iter().cloned().map(Address::Path));
-        let pairs = Bitext::new(&inputs, &settings).unwrap().pairs();
-        pairs.into_iter().map(Record::Pair).for_each(follow);
+        Bitext::new(&inputs, &settings).unwrap().raws().into_iter().for_each(follow_raw);
     });
 }
 
@@ -153,7 +155,7 @@ fn json_lines() {
 #[test]
 fn html() {
     let sample = "<link rel=alternate hreflang=hi href=/hi/><nav>Home</nav><h1>A <b>river</b></h1>\
-        <table><tr><td>Rs. 20.<td><ruby>川<rt>かわ</rt></ruby></table><pre>a\nb</pre><footer><p>End";
+        <meta name=date content=2026-06-01><div class=sidebar><a href=#a>x</a></div><table><tr><td>Rs. 20.<td><ruby>川<rt>かわ</rt></ruby></table><pre>a\nb</pre><footer><p>End";
     fuzz(&[sample.as_bytes()], |input| {
         let html = Some(String::from_utf8_lossy(input).into());
         follow(Record::Page(Page { html, ..Page::default() }));
@@ -173,6 +175,46 @@ fn sentences() {
         _ = (text::untranslated_share(texts), text::foreign_share(&own, langs()[1]));
         follow(Document::new(own).into());
     });
+}
+
+#[test]
+fn cleaning() {
+    let samples = [
+        "itâ€™s <b class='a'>x</b> &amp;amp; &#x93e; [url=http://a]b[/url] <!-- c --> <script>d</script> अाैर| ﬁ",
+        "Call +91 (0)98765 43210, ९८७६५४३२१०, a.b@c.example or 10.0.0.1 and ::1:2:3. ภาษาไทย ง่ายมากครับ ผมชอบ 我们喜欢。",
+    ];
+    let harness = Harness::new().texts("fineweb", &[]).texts("profiles", &[]);
+    let quality: Quality = harness
+        .start(json!({"min_words": 0, "min_word_share": 0, "max_word_length": 999}))
+        .unwrap();
+    let clean: Clean = Harness::new()
+        .start(json!({"by_lang": {"en": {"words": {"x": "y"}, "spelling": {"'": "é"}}}}))
+        .unwrap();
+    fuzz(&samples.map(str::as_bytes), |input| {
+        let mut document = Document::new(String::from_utf8_lossy(input));
+        document.origin.lang = Some(langs()[0]);
+        clean.process(document.clone().into()).unwrap();
+        Mask::default().process(document.clone().into()).unwrap();
+        quality.process(document.clone()).unwrap();
+        follow(document.into());
+    });
+}
+
+#[test]
+fn files_of_documents() {
+    let sample = "Title\r\nurl;Text;meta\r\na;\"One;\"\"\r\n\r\n<p>एक\";{}\r\n;;\r\n";
+    for name in ["in.csv", "in.txt", "in.html"] {
+        fuzz_files(&[name], &[sample.as_bytes()], |paths| {
+            let layout = Layout { unit: TextUnit::Block, ..Layout::default() };
+            let entries = files::reader(&paths[0]).and_then(|read| read(&paths[0], &layout).ok());
+            entries
+                .into_iter()
+                .flatten()
+                .map_while(Result::ok)
+                .flat_map(|(_, raws)| raws)
+                .for_each(follow_raw);
+        });
+    }
 }
 
 #[test]

@@ -14,7 +14,8 @@ pub enum Content {
     Text(String),
 }
 
-pub fn response(message: &[u8]) -> Result<Content, Unreadable> {
+/// With the way in which its header opts out of text mining, if it does.
+pub fn response(message: &[u8]) -> Result<(Content, Option<&'static str>), Unreadable> {
     static BLANK_LINE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\r?\n\r?\n").expect("valid"));
     let blank = BLANK_LINE
@@ -40,22 +41,29 @@ pub fn response(message: &[u8]) -> Result<Content, Unreadable> {
     {
         body = decompress(&coding.to_ascii_lowercase(), &body)?.into();
     }
-    content(content_type, &body)
+    let mut fields = head.lines().filter_map(|line| line.split_once(':'));
+    let opt_out =
+        fields.find_map(|(name, value)| sangam_text::opt_out(&name.to_ascii_lowercase(), value));
+    Ok((content(content_type, &body)?, opt_out))
 }
 
-/// Decodes by the byte-order mark, else the header's charset, else the page's own, else as UTF-8.
 pub fn content(content_type: Option<&str>, body: &[u8]) -> Result<Content, Unreadable> {
+    let html = is_html(content_type, body)?;
+    let text = decode(content_type, body, html);
+    Ok(if html { Content::Html(text) } else { Content::Text(text) })
+}
+
+/// By the byte-order mark, else the header's charset, else the page's own, else as UTF-8.
+pub fn decode(content_type: Option<&str>, body: &[u8], html: bool) -> String {
     static CHARSET: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?i-u)(?:^[a-z/+]+\s*;|<meta|<\?xml)[^>]*?(?:charset|encoding)\s*=\s*["']?([\w:.-]+)"#).expect("valid")
     });
     let named = |bytes: &[u8]| Encoding::for_label(CHARSET.captures(bytes)?.get(1)?.as_bytes());
-    let html = is_html(content_type, body)?;
     let own =
         || named(&body[..body.len().min(4096)]).filter(|_| html).map(Encoding::output_encoding);
     let encoding =
         content_type.and_then(|header| named(header.as_bytes())).or_else(own).unwrap_or(UTF_8);
-    let text = encoding.decode(body).0.into_owned();
-    Ok(if html { Content::Html(text) } else { Content::Text(text) })
+    encoding.decode(body).0.into_owned()
 }
 
 /// The value of a `Name: value` line.

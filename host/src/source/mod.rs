@@ -3,23 +3,32 @@
 
 mod bitext;
 mod decode;
+mod entries;
+mod fields;
 mod files;
 #[cfg(test)]
 mod fuzz;
 mod http;
 mod jsonl;
+mod parquet;
+mod plain;
 mod retry;
+mod rows;
+mod table;
 mod warc;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-pub use bitext::{Bitext, BitextFormat, BitextSettings, Rows};
+pub use bitext::{Bitext, BitextFormat, BitextSettings};
 pub use decode::{extension, open_text, record};
-pub use files::{Files, walk};
+pub use fields::Fields;
+pub use files::{Files, Layout, walk};
+pub use plain::TextUnit;
 pub use retry::Retry;
+pub use rows::Rows;
 
 use crate::kafka::Topic;
 use crate::pipeline::Feed;
@@ -73,6 +82,8 @@ pub struct Unreadable {
 #[derive(Clone)]
 pub struct Place {
     pub name: Arc<str>,
+    /// The full path, if it is a file's name.
+    pub file: Option<Arc<str>>,
     pub number: Option<u64>,
     pub event: Event,
 }
@@ -99,7 +110,24 @@ impl Batch {
 
 impl Place {
     pub fn new(name: Arc<str>, number: Option<u64>) -> Self {
-        Self { name, number, event: Event::now() }
+        Self { name, file: None, number, event: Event::now() }
+    }
+
+    /// Of a whole file, or of stdin.
+    fn of_file(path: Option<&Path>) -> Self {
+        let text = |path: &Path| Arc::from(path.to_string_lossy());
+        let file = path.and_then(|path| path.canonicalize().ok()).as_deref().map(text);
+        Self { file, ..Self::new(path.map_or("stdin".into(), text), None) }
+    }
+
+    fn at(&self, number: u64) -> Self {
+        Self { file: self.file.clone(), ..Self::new(self.name.clone(), Some(number)) }
+    }
+
+    /// The same however the file was named.
+    pub fn identity(&self) -> String {
+        let name = self.file.as_ref().unwrap_or(&self.name);
+        self.number.map_or(name.to_string(), |number| format!("{name}:{number}"))
     }
 }
 

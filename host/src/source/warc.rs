@@ -48,20 +48,22 @@ pub fn next(input: &mut impl BufRead) -> io::Result<Option<Raw>> {
         let content = match kind.as_str() {
             _ if block.len() > MAX_RECORD_BYTES => Err(Unreadable::too_large(b"")),
             "response" => http::response(&block),
-            _ => http::content(header.get("Content-Type"), &block),
+            _ => http::content(header.get("Content-Type"), &block).map(|content| (content, None)),
         };
         let id = header.get("WARC-Record-ID").map(|id| id.trim_matches(['<', '>']).to_owned());
+        let opt_out = content.as_ref().ok().and_then(|(_, opt_out)| *opt_out);
         let origin = Origin {
+            other: opt_out.map(|how| ("opt_out".into(), how.into())).into_iter().collect(),
             id,
             url: Some(url.to_owned()),
             fetched_at: header.get("WARC-Date").map(str::to_owned),
             ..Origin::default()
         };
         return Ok(Some(match content {
-            Ok(Content::Html(html)) => {
+            Ok((Content::Html(html), _)) => {
                 Raw::Record(Box::new(Record::Page(Page { html: Some(html), text: None, origin })))
             }
-            Ok(Content::Text(text)) => {
+            Ok((Content::Text(text), _)) => {
                 Raw::Record(Box::new(Record::Document(Document { text, sentences: None, origin })))
             }
             Err(unreadable) => {

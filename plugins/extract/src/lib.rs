@@ -1,15 +1,22 @@
 //! The `extract` plugin.
 
+mod facts;
+mod main_text;
 mod parse;
 mod segments;
-mod versions;
 
+use facts::Facts;
 use sangam_sdk::prelude::*;
+use sangam_text::mojibake;
 
 /// Turns a page into a document, with each heading, paragraph, cell and list item on its own line.
-/// Links to its versions in other languages go in `hreflang`.
-#[derive(Deserialize, JsonSchema)]
-pub struct Extract {}
+/// It adds `title`, `date`, `hreflang`, `opt_out` and `translated_by` where the page has them.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Extract {
+    /// Keep all the page's text but its navigation and footer, not only the main text.
+    all: bool,
+}
 
 impl Plugin for Extract {
     type Input = Page;
@@ -24,13 +31,16 @@ impl Plugin for Extract {
                         parse::MAX_DEPTH
                     )));
                 };
-                let links = versions::of(&html);
-                if !links.is_empty() {
-                    page.origin.other.entry("hreflang").or_insert(links.into());
+                let (facts, segments) = (Facts::of(&html), segments::of(&html));
+                let main = main_text::of(&segments, &Vec::from_iter(facts.titles()));
+                for (key, value) in facts.keys(main.headline) {
+                    if !(key == "date" && page.origin.meta.contains_key(key)) {
+                        page.origin.other.entry(key).or_insert(value);
+                    }
                 }
-                segments::of(&html)
+                if self.all { segments.text } else { main.lines.join("\n") }
             }
-            None => page.text.unwrap_or_default(),
+            None => mojibake::repair(&page.text.unwrap_or_default()).into_owned(),
         };
         if text.trim().is_empty() {
             return Ok(Outcome::reject("no_text"));
@@ -45,20 +55,67 @@ export!(Extract);
 mod tests {
     use super::*;
 
-    #[test]
-    fn links_to_other_versions_are_kept() {
-        let html = "<link rel=Alternate hreflang=hi href=/hi/><a rel=alternate hreflang=ta href=t>Tamil</a>\
-            <a hreflang=fr href=elsewhere>A French site</a>";
-        let page = Page { html: Some(html.into()), ..Page::default() };
-        let Outcome::Emit(documents) = Extract {}.process(page).unwrap() else {
+    const PROSE: &str = "The ferry leaves the east bank every hour, unless the river has risen above the red mark on the bridge.";
+
+    /// `$` stands for a paragraph's worth of prose.
+    fn extract(html: &str) -> Document {
+        let page = Page { html: Some(html.replace('$', PROSE)), ..Page::default() };
+        let Outcome::Emit(mut documents) = Extract::default().process(page).unwrap() else {
             panic!("rejected")
         };
-        assert_eq!(documents[0].origin.other["hreflang"], json!({"hi": "/hi/", "ta": "t"}));
+        documents.remove(0)
+    }
+
+    fn check(html: &str, expected: &str) {
+        assert_eq!(extract(html).text.replace(PROSE, "$").replace('\n', "|"), expected);
+    }
+
+    #[test]
+    fn an_article_is_parted_from_all_around_it() {
+        let teaser = "<li><a href=/a>Another story of the river</a><p>x $</li>";
+        check(
+            &format!(
+                "<div class='page has-sidebar'><a href=/>Home</a><div><div class=byline>By Asha</div><p>1 $<h2>Fares</h2>\
+                <div class=shareBar>Share this story.</div><p>2 $ <a href=/b>Read on</a><p>3 $</div><ul>{}</ul>\
+                <div id=comments><p>a $<p>b $<p>c $<p>d $</div></div>",
+                teaser.repeat(4)
+            ),
+            "1 $|Fares|2 $ Read on|3 $",
+        );
+    }
+
+    #[test]
+    fn a_manual_keeps_its_headings_tables_notes_and_code() {
+        check(
+            "<div class=sidebar><a href=/a>Install</a><br><a href=/b>Use</a></div><div role=main><h1><a href=#top>Open</a></h1>\
+            <p>Choose <span class=menu>File</span>.<section><p>$<div class=sidebar><b>Note</b><p>n $</div></section>\
+            <section><table><tr><td>Key<td>Ctrl</table><pre>go <span class=comment># now</span>\nstop</pre></section></div>",
+            "Open|Choose File.|$|Note|n $|Key|Ctrl|go # now|stop",
+        );
+    }
+
+    #[test]
+    fn a_short_page_is_its_own_main_text() {
+        check("<h1>नदी</h1>पानी", "नदी|पानी");
+        check("<form><div class=nav-wrap><p>Only this.</div></form>", "Only this.");
+        check("<p>à¤†à¤\u{a0}", "आठ");
+    }
+
+    #[test]
+    fn what_a_page_says_of_itself_is_kept() {
+        let html = r#"<html lang=hi-x-mtfrom-en><title>The ferry | News</title><meta name=TDM-Reservation content=1>
+            <link rel=Alternate hreflang=hi href=/hi/><a rel=alternate hreflang=ta href=t>Tamil</a><a hreflang=fr href=x>Other</a>
+            <script type="application/ld+json">{"datePublished": "2026-05-30T09:00"}</script><h1>The ferry</h1><time datetime=2020-01-01></time>$"#;
+        let expected = json!({
+            "title": "The ferry", "date": "2026-05-30", "hreflang": {"hi": "/hi/", "ta": "t"},
+            "opt_out": "tdm-reservation", "translated_by": "google",
+        });
+        assert_eq!(json!(extract(html).origin.other), expected);
     }
 
     #[test]
     fn a_page_without_text_is_rejected() {
         let page = Page { html: Some("<script>x()</script>".into()), ..Page::default() };
-        assert_eq!(Extract {}.process(page).unwrap(), Outcome::reject("no_text"));
+        assert_eq!(Extract::default().process(page).unwrap(), Outcome::reject("no_text"));
     }
 }

@@ -31,7 +31,7 @@ mod tests {
     #[test]
     fn the_limit_holds_from_both_sides() {
         let nested = |depth| html(&("<div>".repeat(depth) + "नदी"));
-        assert_eq!(crate::segments::of(&nested(MAX_DEPTH - 10).unwrap()), "नदी");
+        assert_eq!(crate::segments::of(&nested(MAX_DEPTH - 10).unwrap()).text, "नदी");
         assert!(nested(MAX_DEPTH).is_none() && nested(1_000_000).is_none());
     }
 }

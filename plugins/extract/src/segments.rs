@@ -1,12 +1,23 @@
 //! Reads the segments of an HTML page. It favours recall: only whole blocks are ever left out.
 
+use std::ops::Range;
+
 use ego_tree::iter::Edge;
+use sangam_text::mojibake;
 use scraper::node::Element;
 use scraper::{Html, Node};
 
-/// The page's text, one segment a line.
-pub fn of(page: &Html) -> String {
+/// A page's text, and where in the page it stood.
+pub struct Segments<'a> {
+    /// One segment a line.
+    pub text: String,
+    /// In the order that they open, each with the bytes of `text` that are inside it.
+    pub elements: Vec<(&'a Element, Range<usize>)>,
+}
+
+pub fn of(page: &Html) -> Segments<'_> {
     let mut writer = Writer::default();
+    let (mut elements, mut open) = (Vec::new(), Vec::new());
     let mut skipping = None;
     // The walk is flat, so no nesting is deep enough to overflow the stack.
     for edge in page.tree.root().traverse() {
@@ -14,22 +25,32 @@ pub fn of(page: &Html) -> String {
             (Edge::Close(node), Some(id)) if node.id() == id => skipping = None,
             (_, Some(_)) => {}
             (Edge::Open(node), None) => match node.value() {
-                Node::Text(text) => writer.text(text),
+                // Now, since mojibake has characters that pass for spaces and controls.
+                Node::Text(text) => writer.text(&mojibake::repair(text)),
                 Node::Element(element) if writer.leaves_out(element) => {
                     writer.separate(element);
                     skipping = Some(node.id());
                 }
-                Node::Element(element) => writer.cross(element, 1),
+                Node::Element(element) => {
+                    writer.cross(element, 1);
+                    open.push(elements.len());
+                    elements.push((element, writer.out.len()..0));
+                }
                 _ => {}
             },
             (Edge::Close(node), None) => {
                 if let Node::Element(element) = node.value() {
                     writer.cross(element, -1);
+                    elements[open.pop().expect("it was opened")].1.end = writer.out.len();
                 }
             }
         }
     }
-    writer.out
+    elements.retain(|(_, range)| !range.is_empty());
+    for (_, range) in &mut elements {
+        range.start += usize::from(writer.out[range.start..].starts_with([' ', '\n']));
+    }
+    Segments { text: writer.out, elements }
 }
 
 #[derive(Default)]
@@ -122,7 +143,7 @@ fn is_block(name: &str) -> bool {
 mod tests {
     fn check(html: &str, expected: &[&str]) {
         assert_eq!(
-            super::of(&scraper::Html::parse_document(html)).lines().collect::<Vec<_>>(),
+            super::of(&scraper::Html::parse_document(html)).text.lines().collect::<Vec<_>>(),
             expected
         );
     }

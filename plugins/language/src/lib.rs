@@ -9,28 +9,40 @@ mod script;
 use std::collections::BTreeMap;
 
 use sangam_sdk::{Lang, Need, host};
-pub use script::Writing;
+pub use script::{Writing, writes};
 
 /// The classifier that plugins using an [`Identifier`] must declare.
 pub const NEED: Need = Need::classifier("lid");
 
-/// Languages that hold most of the web's text. The classifier learns from equal amounts of each
-/// language, so without this it takes them for their small neighbours too readily.
-const COMMON: &str = "arb ben bul cat ces dan deu ell est fin fra heb hin hrv hun ind ita jpn kor lit \
-    lvs mar nld nob npi pes pol por ron rus slk slv spa srp swe swh tgl tha tur ukr urd vie zho";
+/// Languages by their share of the web's text, with their odds against any other. The classifier
+/// gives all an equal chance, so without this it takes them for their small neighbours too readily.
+const COMMON: [(f32, &str); 4] = [
+    (20.0, "eng"),
+    (
+        8.0,
+        "arb ben bul cat ces dan deu ell est fin fra heb hin hrv hun ind ita jpn kor lit lvs mar nld \
+        nob npi pes pol por ron rus slk slv spa srp swe swh tgl tha tur ukr urd vie zho zho_Hant",
+    ),
+    (
+        2.5,
+        "afr als amh azj bel bos cym epo eus gle glg hau hin_Latn isl kaz khk kir mkd mlt pbt som tat tgk uzn zsm",
+    ),
+    // Seldom written, and close to one of the above.
+    (0.25, "acm acq aeb ajp_Arab apc ars awa hne mag mey prs"),
+];
 
-// Prior odds against an ordinary language.
-const ENGLISH_ODDS: f32 = 20.0;
-const COMMON_ODDS: f32 = 6.0;
+// Prior odds, as above.
 const WANTED_ODDS: f32 = 8.0;
 const GIVEN_ODDS: f32 = 3e3;
+/// Of all that is no known language.
+const DOUBT_ODDS: f32 = 3.0;
 
 /// A given language yields to another of its script only where that has this many words on the
 /// page. English is exempt, as it is what goes untranslated.
 const OVERRULING_WORDS: f32 = 20.0;
 
 const TOP_LABELS: u32 = 12;
-/// What a label outside the top ones gets; fastText reports nothing lower.
+/// What a label outside the top ones gets.
 const LEAST_PROBABILITY: f32 = 1e-5;
 /// From this many words on, the classifier is taken at its word. Shorter evidence is flattened.
 const SURE_WORDS: f32 = 10.0;
@@ -43,22 +55,37 @@ pub struct Identifier {
     wanted: Vec<Lang>,
     /// The classifier's labels, by name.
     known: BTreeMap<String, Lang>,
+    frequencies: BTreeMap<Lang, f32>,
 }
 
-/// The language of each segment, with its size in words. `None` where nothing could be told.
-pub struct Labelled(pub Vec<Option<(Lang, f32)>>);
+/// For each segment. `None` where nothing could be told.
+pub struct Labelled(pub Vec<Option<Label>>);
+
+#[derive(Clone, Copy)]
+pub struct Label {
+    pub lang: Lang,
+    /// The segment's size.
+    pub words: f32,
+    /// How likely the language is to be right.
+    pub confidence: f32,
+}
 
 struct Evidence {
     segment: usize,
     words: f32,
     labels: Vec<(Lang, f32)>,
+    /// The probability of labels that are no language, or none that is written so.
+    doubt: f32,
 }
 
 impl Identifier {
     pub fn new(wanted: &[Lang]) -> Self {
         let labels = host::labels(NEED.name).into_iter();
         let known = labels.filter_map(|name| name.parse().ok().map(|lang| (name, lang))).collect();
-        Self { wanted: wanted.to_vec(), known }
+        let common = COMMON.iter().flat_map(|(odds, codes)| {
+            codes.split(' ').map(|code| (code.parse().expect("a language"), *odds))
+        });
+        Self { wanted: wanted.to_vec(), known, frequencies: common.collect() }
     }
 
     /// `given` is trusted unless the text plainly disagrees.
@@ -75,17 +102,28 @@ impl Identifier {
             let labels = labels
                 .iter()
                 .filter_map(|label| Some((*self.known.get(&label.name)?, label.probability)));
-            let labels = labels.filter(|(lang, _)| script::writes(*lang, writing.script)).collect();
+            let labels =
+                Vec::from_iter(labels.filter(|(lang, _)| script::writes(*lang, writing.script)));
+            let doubt = (1.0 - labels.iter().map(|(_, p)| p).sum::<f32>()).max(0.0);
             by_script.entry(writing.script).or_default().push(Evidence {
                 segment,
                 words: writing.words,
                 labels,
+                doubt,
             });
         }
         let mut labelled = vec![None; segments.len()];
         for (script, evidence) in &by_script {
-            for (evidence, lang) in evidence.iter().zip(self.fit(script, evidence, given)) {
-                labelled[evidence.segment] = Some((lang, evidence.words));
+            let langs = self.fit(script, evidence, given);
+            let mut totals = BTreeMap::<Lang, f32>::new();
+            evidence
+                .iter()
+                .zip(&langs)
+                .for_each(|(own, lang)| *totals.entry(*lang).or_default() += own.words);
+            for (evidence, lang) in evidence.iter().zip(langs) {
+                let confidence = self.confidence(evidence, lang, &totals, given);
+                labelled[evidence.segment] =
+                    Some(Label { lang, words: evidence.words, confidence });
             }
         }
         let mut labelled = Labelled(labelled);
@@ -99,8 +137,8 @@ impl Identifier {
                 .0
                 .iter_mut()
                 .flatten()
-                .filter(|(lang, _)| weak.contains(lang))
-                .for_each(|(lang, _)| *lang = given);
+                .filter(|label| weak.contains(&label.lang))
+                .for_each(|label| (label.lang, label.confidence) = (given, 1.0 - label.confidence));
         }
         labelled
     }
@@ -146,44 +184,59 @@ impl Identifier {
         likelihoods.iter().map(likeliest).collect()
     }
 
+    /// By the segment itself, and by how many words the page's other segments have in each language.
+    fn confidence(
+        &self,
+        evidence: &Evidence,
+        lang: Lang,
+        totals: &BTreeMap<Lang, f32>,
+        given: Option<Lang>,
+    ) -> f32 {
+        let weigh = |other: Lang| {
+            let elsewhere = totals
+                .get(&other)
+                .map_or(0.0, |all| all - if other == lang { evidence.words } else { 0.0 });
+            let support = 1.0 + elsewhere.clamp(0.0, SURE_WORDS);
+            self.probability(evidence, other, given) * self.odds(other, given) * support
+        };
+        let rivals = evidence.labels.iter().filter(|(other, _)| *other != lang);
+        let rivals: f32 = rivals.map(|(other, _)| weigh(*other)).sum();
+        weigh(lang) / (weigh(lang) + rivals + evidence.doubt * DOUBT_ODDS)
+    }
+
     /// Prior times likelihood, for each of `langs`.
     fn likelihoods(&self, evidence: &Evidence, langs: &[Lang], given: Option<Lang>) -> Vec<f32> {
         let sureness = (evidence.words / SURE_WORDS).sqrt().min(1.0);
-        let probability =
-            |lang: Lang| evidence.labels.iter().find(|(label, _)| *label == lang).map(|(_, p)| *p);
         let weigh = |&lang: &Lang| {
-            let probability = match probability(lang) {
-                Some(probability) => probability,
-                // The classifier can't speak against a language that it never saw, except by
-                // finding English or another wanted language.
-                None if given == Some(lang) && !self.known.values().any(|known| *known == lang) => {
-                    let rivals = evidence.labels.iter().filter(|(label, _)| {
-                        *label == Lang::ENGLISH || self.wanted.contains(label)
-                    });
-                    (1.0 - rivals.map(|(_, p)| p).sum::<f32>()).max(LEAST_PROBABILITY)
-                }
-                None => LEAST_PROBABILITY,
-            };
-            (probability * self.odds(lang, given)).powf(sureness)
+            (self.probability(evidence, lang, given) * self.odds(lang, given)).powf(sureness)
         };
         langs.iter().map(weigh).collect()
+    }
+
+    fn probability(&self, evidence: &Evidence, lang: Lang, given: Option<Lang>) -> f32 {
+        let probability = match evidence.labels.iter().find(|(label, _)| *label == lang) {
+            Some((_, probability)) => *probability,
+            // The classifier can't speak against a language that it never saw, except by
+            // finding English or another wanted language.
+            None if given == Some(lang) && !self.known.values().any(|known| *known == lang) => {
+                let rivals = evidence
+                    .labels
+                    .iter()
+                    .filter(|(label, _)| *label == Lang::ENGLISH || self.wanted.contains(label));
+                1.0 - rivals.map(|(_, p)| p).sum::<f32>()
+            }
+            None => 0.0,
+        };
+        probability.max(LEAST_PROBABILITY)
     }
 
     fn odds(&self, lang: Lang, given: Option<Lang>) -> f32 {
         if given == Some(lang) {
             return GIVEN_ODDS;
         }
-        let frequency = match lang {
-            Lang::ENGLISH => ENGLISH_ODDS,
-            _ if COMMON.contains(lang.code())
-                && (lang.code(), lang.script()) != ("arb", "Latn") =>
-            {
-                COMMON_ODDS
-            }
-            _ => 1.0,
-        };
+        let frequency = self.frequencies.get(&lang).copied().unwrap_or(1.0);
         if self.wanted.contains(&lang) {
-            frequency.max(COMMON_ODDS) * WANTED_ODDS
+            frequency.max(COMMON[1].0) * WANTED_ODDS
         } else {
             frequency
         }
@@ -194,7 +247,7 @@ impl Labelled {
     /// How many words each language has, largest first.
     pub fn words_by_lang(&self) -> Vec<(Lang, f32)> {
         let mut totals = BTreeMap::<Lang, f32>::new();
-        for (lang, words) in self.0.iter().flatten() {
+        for Label { lang, words, .. } in self.0.iter().flatten() {
             *totals.entry(*lang).or_default() += words;
         }
         let mut totals = Vec::from_iter(totals);

@@ -50,7 +50,7 @@ impl Writing {
 
     /// The start of `text` without the letters of other scripts, which would mislead a classifier.
     pub(crate) fn letters(&self, text: &str) -> String {
-        const ENOUGH_CHARS: usize = 600;
+        const ENOUGH_CHARS: usize = 300;
         let own =
             |char: &char| script_of(*char).is_none_or(|script| script.short_name() == self.script);
         text.chars().filter(own).take(ENOUGH_CHARS).collect()

@@ -24,7 +24,7 @@ impl Plugin for LidPair {
     fn process(&self, pair: Pair) -> Result<Outcome<Pair>> {
         let sides = [(&pair.src_text, pair.src_lang), (&pair.tgt_text, pair.tgt_lang)];
         let wrong = sides.map(|(text, given)| {
-            let found = self.identifier.identify(&[text], Some(given)).0[0]?.0;
+            let found = self.identifier.identify(&[text], Some(given)).0[0]?.lang;
             (found != given).then(|| format!("the {given} side reads as {found}"))
         });
         let wrong: Vec<String> = wrong.into_iter().flatten().collect();

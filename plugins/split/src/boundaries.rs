@@ -4,8 +4,10 @@
 //! the same boundaries on both sides.
 
 use sangam_sdk::Lang;
+use sangam_text::{is_closer, is_sure_stop};
 
 use crate::abbreviations::{self, Abbreviation};
+use crate::thai;
 
 /// The sentences of `text`, trimmed, in order. A line break always ends one.
 pub fn sentences(text: &str, lang: Option<Lang>) -> Vec<&str> {
@@ -14,7 +16,11 @@ pub fn sentences(text: &str, lang: Option<Lang>) -> Vec<&str> {
     for mut rest in text.lines().map(str::trim) {
         while !rest.is_empty() {
             let (sentence, after) = rest.split_at(first_end(rest, code));
-            sentences.push(sentence);
+            if sentence.contains(thai::is_thai) {
+                thai::split(sentence, &mut sentences)
+            } else {
+                sentences.push(sentence)
+            }
             rest = after.trim_start();
         }
     }
@@ -34,9 +40,14 @@ fn first_end(line: &str, code: &str) -> usize {
         has_letters = has_letters || line[from..start].contains(char::is_alphabetic);
         let after_stops =
             line[start..].trim_start_matches(|char| is_stop(char) || is_half_stop(char));
+        // An ellipsis may be typed with spaces.
+        let undotted = after_stops.trim_start_matches(" .");
+        let after_stops =
+            if undotted.starts_with(char::is_alphanumeric) { after_stops } else { undotted };
         let stops = match &line[start..line.len() - after_stops.len()] {
             "፡፡" | "::" => "።",
             ".." => ".",
+            stops if stops.ends_with(". .") => "...",
             stops => stops,
         };
         let after = skip_closers(stops, after_stops);
@@ -67,6 +78,13 @@ impl Candidate<'_> {
             self.after.trim_start_matches(|char: char| char.is_whitespace() || is_opener(char));
         let Some(first) = next.chars().next() else { return false };
         if is_stop(first) || matches!(first, ',' | ';' | ':' | '，' | '、' | '،' | ')') {
+            return false;
+        }
+        // Khmer's "etc.", and Thai's abbreviations.
+        if self.after.starts_with("ល។")
+            || self.before.ends_with("។ល")
+            || (self.stops == "." && self.before.ends_with(thai::is_thai))
+        {
             return false;
         }
         if self.stops.contains(is_sure_stop) {
@@ -145,20 +163,6 @@ fn is_stop(char: char) -> bool {
     matches!(char, '.' | '!' | '?') || (!char.is_ascii() && (char == '…' || is_sure_stop(char)))
 }
 
-/// Marks that end sentences and do nothing else.
-#[rustfmt::skip]
-fn is_sure_stop(char: char) -> bool {
-    matches!(
-        char,
-        '।' | '॥' | '۔' | '؟' | '።' | '፧' | '。' | '！' | '？' | '｡' | '։' | '။' | '។' | '៕' | '།'
-            | '᱾' | '᱿' | '꯫' | '᙮' | '\u{37e}'
-    )
-}
-
-fn is_closer(char: char) -> bool {
-    "\"'’”“‘»«›)]}」』）】》".contains(char)
-}
-
 fn is_opener(char: char) -> bool {
     "\"'“‘„‚«»‹([{¿¡「『（—–".contains(char)
 }
@@ -196,6 +200,7 @@ mod tests {
             "en",
             "\"It rained.| We left,\" she said.| \"Why?\" he asked.| \"It was cold.\"| Fine.",
         );
+        check("en", "He said, \"It never closes.| Nor (does this.| Then it ends.");
         check("fr", "« Il pleut.| Partons ! »| Elle est partie.");
         check("zh", "他说：“下雨了。|我们走吧。”|“好。”|她走了。");
         check("ja", "「雨だ。」と彼は言った。|帰ろう。");
@@ -205,13 +210,35 @@ mod tests {
     fn other_scripts_have_their_own_stops() {
         check("ur", "بارش ہوئی۔| کیوں؟| پتا نہیں۔");
         check("am", "ዝናብ፡ ጣለ።|ሄድን፡፡| መጣን::| በላን");
+        check("km", "ភ្លៀងធ្លាក់។| យើងទិញបាយ ត្រី ។ល។ នៅផ្សារ។");
+        check(
+            "th",
+            "ห้องสมุดเปิดเวลา 9.00 น. ตั้งแต่ปี พ.ศ. 2560 เป็นต้นมาครับ| นอกจากนี้เรายังมีหนังสือสำหรับเด็กอีกด้วย",
+        );
+        check("ta", "சரி. . . நாளை வா.| நன்றி.");
         check("ka", "წვიმს ახლა.| წავედით სახლში.");
         check("en", "It was built in 1850.[3][4]| It fell.");
     }
 
     #[test]
     fn no_text_is_lost_or_added() {
-        let parts = ["a", "Dr", ".", " ", "।", "\"", "。", "é", "\n", "?", "[1]", "»", "क", "3"];
+        let parts = [
+            "a",
+            "Dr",
+            ".",
+            " ",
+            "।",
+            "\"",
+            "。",
+            "é",
+            "\n",
+            "?",
+            "[1]",
+            "»",
+            "क",
+            "3",
+            "ขอบคุณมากครับ",
+        ];
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
             let text: String =

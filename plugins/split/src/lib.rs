@@ -2,6 +2,7 @@
 
 mod abbreviations;
 mod boundaries;
+mod thai;
 
 use sangam_language::Identifier;
 use sangam_sdk::prelude::*;
@@ -41,7 +42,7 @@ impl Plugin for Split {
                 .identify(&texts, given)
                 .0
                 .iter()
-                .map(|label| label.map(|(lang, _)| lang))
+                .map(|label| label.map(|label| label.lang))
                 .collect(),
             None => vec![given; texts.len()],
         };

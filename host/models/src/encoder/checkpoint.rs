@@ -1,4 +1,4 @@
-//! Reads a BERT or XLM-R checkpoint as sentence-transformers lays it out.
+//! Reads a BERT or XLM-R checkpoint: an encoder as sentence-transformers lays it out, or a classifier.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -17,6 +17,7 @@ use serde_json::Value;
 use crate::hub::Repository;
 
 pub struct Checkpoint {
+    pub task: Task,
     pub config: Config,
     pub weights: Weights,
     pub pooling: Pooling,
@@ -39,6 +40,17 @@ pub struct Config {
     max_position_embeddings: usize,
     position_embedding_type: Option<String>,
     pad_token_id: Option<usize>,
+    #[serde(default)]
+    pub id2label: HashMap<usize, String>,
+    pub problem_type: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Task {
+    /// Gives unit vectors.
+    Embed,
+    /// Gives the logits of a head for sequence classification.
+    Classify,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,7 +62,7 @@ pub enum Pooling {
 
 /// What follows pooling.
 pub enum Dense {
-    Linear { weights: Weights, tanh: bool },
+    Linear { weights: Weights, name: &'static str, tanh: bool },
     Normalize,
 }
 
@@ -76,7 +88,7 @@ struct Module {
 }
 
 impl Checkpoint {
-    pub fn open(name: &str) -> Result<Self> {
+    pub fn open(name: &str, task: Task) -> Result<Self> {
         let repository = Repository::open(name)?;
         let mut files = Vec::new();
         let mut require =
@@ -88,6 +100,11 @@ impl Checkpoint {
         ensure!(
             ["bert", "xlm-roberta", "roberta"].contains(&family),
             "model {name} is of the {family} family; the encoder runs BERT and XLM-R models"
+        );
+        let kinds = read_json::<Value>(&config)?["architectures"].to_string();
+        ensure!(
+            task == Task::Embed || !kinds.contains("ForTokenClassification"),
+            "model {name} labels tokens, not whole texts"
         );
         let config: Config = read_json(&config)?;
         ensure!(
@@ -104,7 +121,7 @@ impl Checkpoint {
         let (mut pooling, mut dense) = (Pooling::Mean, Vec::new());
         let modules: Option<Vec<Module>> =
             repository.find("modules.json")?.map(|path| read_json(&path)).transpose()?;
-        for Module { path, class } in modules.unwrap_or_default() {
+        for Module { path, class } in modules.filter(|_| task == Task::Embed).unwrap_or_default() {
             match class.rsplit('.').next().unwrap_or_default() {
                 "Transformer" => {}
                 "Pooling" => {
@@ -125,13 +142,28 @@ impl Checkpoint {
                         ),
                     };
                     let weights = Weights::open(&require(&format!("{path}/model.safetensors"))?)?;
-                    dense.push(Dense::Linear { weights, tanh });
+                    dense.push(Dense::Linear { weights, name: "linear", tanh });
                 }
                 other => bail!("model {name} has a {other} module, which the encoder can't run"),
             }
         }
         let tokenizer = require("tokenizer.json")?;
         let weights = Weights::open(&require("model.safetensors")?)?;
+        if task == Task::Embed {
+            dense.push(Dense::Normalize);
+        } else {
+            let heads =
+                [["pooler.dense", "classifier"], ["classifier.dense", "classifier.out_proj"]];
+            let head = heads
+                .into_iter()
+                .find(|head| head.iter().all(|layer| weights.has(&format!("{layer}.weight"))));
+            let head = head
+                .with_context(|| format!("model {name} has no head for sequence classification"))?;
+            for (name, tanh) in head.into_iter().zip([true, false]) {
+                dense.push(Dense::Linear { weights: Weights::open(&weights.path)?, name, tanh });
+            }
+            pooling = Pooling::First;
+        }
 
         let mut settings = Value::Null;
         if let Some(path) = repository.find("sentence_bert_config.json")? {
@@ -143,7 +175,7 @@ impl Checkpoint {
             .as_u64()
             .map_or(positions, |max| positions.min(max as usize));
         let lower_case = settings["do_lower_case"] == true;
-        Ok(Self { config, weights, pooling, dense, tokenizer, max_tokens, lower_case, files })
+        Ok(Self { task, config, weights, pooling, dense, tokenizer, max_tokens, lower_case, files })
     }
 }
 

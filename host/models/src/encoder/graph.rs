@@ -172,7 +172,7 @@ impl Graph<'_> {
         Ok([self.onnx.op("MatMulInteger", &[&bytes, &quantized], &[]), ranges, columns])
     }
 
-    /// Pooling, the declared dense layers and scaling to unit length, always in single precision.
+    /// Pooling and what follows it, always in single precision.
     fn head(&mut self, hidden: &str) -> Result<String> {
         let mut vectors = self.cast(hidden, Type::F32);
         if self.checkpoint.pooling != Pooling::First {
@@ -189,10 +189,10 @@ impl Graph<'_> {
                 self.onnx.op("Squeeze", &[&means, &along], &[])
             };
         }
-        for dense in self.checkpoint.dense.iter().chain([&Dense::Normalize]) {
+        for dense in &self.checkpoint.dense {
             vectors = match dense {
-                Dense::Linear { weights, tanh } => {
-                    let linear = self.linear(weights, "linear", &vectors, Type::F32)?;
+                Dense::Linear { weights, name, tanh } => {
+                    let linear = self.linear(weights, name, &vectors, Type::F32)?;
                     self.onnx.op(if *tanh { "Tanh" } else { "Identity" }, &[&linear], &[])
                 }
                 Dense::Normalize => {

@@ -5,6 +5,7 @@
 
 mod batch;
 mod checkpoint;
+mod classifier;
 mod coverage;
 mod graph;
 mod kernels;
@@ -18,7 +19,8 @@ use std::thread;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use batch::Batch;
-use checkpoint::Checkpoint;
+use checkpoint::{Checkpoint, Task};
+pub use classifier::TextClassifier;
 use prepare::Prepared;
 use runtime::Session;
 use serde::{Deserialize, Serialize};
@@ -58,6 +60,10 @@ pub struct Encoder {
 impl Encoder {
     /// Loads a hub model or a folder, and logs the device in use.
     pub fn load(name: &str, device: Device) -> Result<Self> {
+        Self::load_for(name, Task::Embed, device)
+    }
+
+    fn load_for(name: &str, task: Task, device: Device) -> Result<Self> {
         let cuda = match device {
             Device::Cpu => false,
             _ => match runtime::cuda_obstacle()? {
@@ -71,17 +77,21 @@ impl Encoder {
         };
         if cuda {
             // The libraries may be there without a GPU, which only loading a graph shows.
-            match Self::load_as(name, Precision::Half, true) {
+            match Self::start(name, task, Precision::Half, true) {
                 Err(error) if device == Device::Auto => log::warn!("not using CUDA: {error:#}"),
                 loaded => return loaded,
             }
         }
-        Self::load_as(name, Precision::Int8, false)
+        Self::start(name, task, Precision::Int8, false)
     }
 
     /// Like [`Self::load`], with nothing left to choose.
     pub fn load_as(name: &str, precision: Precision, cuda: bool) -> Result<Self> {
-        let checkpoint = Checkpoint::open(name)?;
+        Self::start(name, Task::Embed, precision, cuda)
+    }
+
+    fn start(name: &str, task: Task, precision: Precision, cuda: bool) -> Result<Self> {
+        let checkpoint = Checkpoint::open(name, task)?;
         let (tokenizer, (session, prepared)) = thread::scope(|scope| {
             let tokenizer = scope.spawn(|| Tokenizer::load(&checkpoint));
             let graph = prepare::load(&checkpoint, precision, cuda)?;

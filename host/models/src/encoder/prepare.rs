@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
-use super::checkpoint::{Checkpoint, read_json};
+use super::checkpoint::{Checkpoint, Task, read_json};
 use super::onnx::MODEL_FILE;
 use super::runtime::Session;
 use super::{Precision, Tokenizer, graph};
@@ -16,7 +16,7 @@ use super::{Precision, Tokenizer, graph};
 const GRAPH_VERSION: u32 = 1;
 const NOTES_FILE: &str = "prepared.json";
 
-/// Below this mean cosine to single precision, a quicker precision is not used.
+/// Below this agreement with single precision, a quicker precision is not used.
 const AGREEMENT: f32 = 0.99;
 const PROBES: [&str; 8] = [
     "The river rises in June, and the ferry stops running until the water falls again.",
@@ -50,6 +50,9 @@ pub fn load(checkpoint: &Checkpoint, wanted: Precision, cuda: bool) -> Result<(S
 
 fn cache_dir(checkpoint: &Checkpoint, precision: Precision, cuda: bool) -> Result<PathBuf> {
     let mut key = format!("{GRAPH_VERSION} {precision} {cuda}");
+    if checkpoint.task == Task::Classify {
+        key += " classify";
+    }
     for file in &checkpoint.files {
         let metadata = fs::metadata(file)?;
         key +=
@@ -75,13 +78,14 @@ fn prepare(checkpoint: &Checkpoint, wanted: Precision, cuda: bool, dir: &Path) -
     let mut precision = Precision::Float;
     if wanted != precision {
         let (quick, vectors) = build(wanted)?;
-        let agreement =
-            reference.iter().zip(vectors).map(|(a, b)| a * b).sum::<f32>() / PROBES.len() as f32;
+        // For unit vectors this is the mean cosine.
+        let error: f32 = reference.iter().zip(vectors).map(|(a, b)| (a - b).powi(2)).sum();
+        let agreement = 1.0 - error / (2 * PROBES.len()) as f32;
         if agreement >= AGREEMENT {
             (draft, precision) = (quick, wanted);
         } else {
             log::warn!(
-                "in {wanted} this model strays from float32 (mean cosine {agreement:.3}), so it runs in float32"
+                "in {wanted} this model strays from float32 (agreement {agreement:.3}), so it runs in float32"
             );
         }
     }

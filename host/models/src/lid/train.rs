@@ -1,83 +1,85 @@
-//! Trains a compact language classifier.
+//! Fits a character model to each language's words.
 
 use std::collections::BTreeMap;
-use std::io::{BufWriter, Write};
-use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use fasttext::FastText;
-use fasttext::args::{Args, LossName, ModelName};
+use anyhow::{Result, ensure};
 use sangam_sdk::Lang;
 
-use super::{LABEL_PREFIX, fold};
+use super::table::{Builder, MAX_LABELS, ORDER};
+use super::{ADDED, ALONE, MAGIC, fold, words};
+use crate::ngram::{END, Estimate, START, estimate};
 
-/// Lines of each language in one pass. Small languages repeat, so that all weigh the same.
-const LINES_PER_LANGUAGE: usize = 3000;
-/// With this many rows of 32 bytes, the file stays under 10 MB.
-const KEPT_ROWS: usize = 220_000;
+/// How many n-grams a language keeps, and how many where its script alone tells it.
+const GRAMS: usize = 20_000;
+const LONE_GRAMS: usize = 5_000;
+/// A script with so many languages also gets two models of none, labelled `und_Latn` or the like. One
+/// knows only pairs of letters, and wins on other languages. One has all of a keyboard's letters alike.
+const CROWD: usize = 5;
+const KEYBOARD: usize = 30;
 
-/// Learns from each language's sentences, and writes the model to `out`.
-pub fn train(sentences: &BTreeMap<Lang, Vec<String>>, out: &Path) -> Result<()> {
-    ensure!(sentences.len() >= 2, "training needs text in two languages at least");
-    let mut rng = fastrand::Rng::with_seed(1);
-    let mut lines = Vec::new();
-    for (lang, sentences) in sentences {
-        let mut sentences: Vec<String> = sentences
-            .iter()
-            .map(|text| fold(text))
-            .filter(|text| !text.trim().is_empty())
-            .collect();
-        ensure!(!sentences.is_empty(), "there is no text for {lang}");
-        rng.shuffle(&mut sentences);
-        for sentence in sentences
-            .iter()
-            .cycle()
-            .take(LINES_PER_LANGUAGE.max(sentences.len().min(4 * LINES_PER_LANGUAGE)))
-        {
-            // Pages are full of headings and cells, so the model must learn from scraps too.
-            for text in [
-                sentence.clone(),
-                scrap(sentence, &mut rng),
-                scrap(sentence, &mut rng),
-                scrap(sentence, &mut rng),
-            ] {
-                lines.push(format!("{LABEL_PREFIX}{lang} {text}"));
-            }
+/// The file of a model that knows these languages, either `alone` or besides the built-in ones.
+pub fn train(sentences: &BTreeMap<Lang, Vec<String>>, alone: bool) -> Result<Vec<u8>> {
+    ensure!(
+        sentences.len() > usize::from(alone),
+        "training needs text in two languages at least, or in one to add"
+    );
+    let mut file = [MAGIC, if alone { ALONE } else { ADDED }].concat();
+    let (mut builder, mut labels) = (Builder::default(), 0);
+    let mut add = |label: &str, model: &Estimate| {
+        if labels == MAX_LABELS {
+            std::mem::take(&mut builder).write(&mut file)?;
+            labels = 0;
+        }
+        builder.add(label, model);
+        labels += 1;
+        anyhow::Ok(())
+    };
+    let mut crowds = BTreeMap::<&str, Vec<(Vec<char>, f64)>>::new();
+    for (lang, own) in sentences {
+        let mut counts = BTreeMap::<Vec<char>, f64>::new();
+        for sentence in own {
+            words(&fold(sentence)).for_each(|word| *counts.entry(word).or_default() += 1.0);
+        }
+        ensure!(!counts.is_empty(), "there is no text for {lang}");
+        let counts = Vec::from_iter(counts);
+        let neighbours = sentences.keys().filter(|other| other.script() == lang.script()).count();
+        let is_lone =
+            alone && neighbours == 1 && !["Hans", "Hant", "Jpan"].contains(&lang.script());
+        add(lang.as_str(), &within(&counts, if is_lone { LONE_GRAMS } else { GRAMS }))?;
+        if alone && neighbours >= CROWD {
+            crowds
+                .entry(lang.script())
+                .or_default()
+                .extend(counts.into_iter().map(|(word, _)| (word, 1.0)));
         }
     }
-    rng.shuffle(&mut lines);
-    let input = tempfile::NamedTempFile::new()?;
-    let mut writer = BufWriter::new(input.as_file());
-    lines.into_iter().try_for_each(|line| writeln!(writer, "{line}"))?;
-    writer.flush()?;
-
-    let args = Args {
-        input: input.path().into(),
-        model: ModelName::Supervised,
-        loss: LossName::Softmax,
-        dim: 64,
-        minn: 1,
-        maxn: 5,
-        bucket: 1_000_000,
-        min_count: 40,
-        epoch: 2,
-        lr: 0.8,
-        thread: std::thread::available_parallelism()?.get() as i32,
-        verbose: 0,
-        cutoff: KEPT_ROWS,
-        dsub: 2,
-        qnorm: true,
-        ..Args::default()
-    };
-    let mut model = FastText::train(args.clone())?;
-    model.quantize(&args)?;
-    model.save_model(out).with_context(|| format!("writing {}", out.display()))
+    for (script, words) in crowds {
+        let (label, model) = (format!("und_{script}"), estimate(&words, &[1.0, 3.0]));
+        add(&label, &model)?;
+        let mut counts = BTreeMap::<char, usize>::new();
+        let letters = words.iter().flat_map(|(word, _)| &word[1..word.len() - 1]);
+        letters.for_each(|letter| *counts.entry(*letter).or_default() += 1);
+        let mut letters = Vec::from_iter(counts.keys().copied());
+        letters.sort_by_key(|letter| usize::MAX - counts[letter]);
+        let typed = letters
+            .chunks(5)
+            .take(KEYBOARD / 5)
+            .map(|word| ([&[START], word, &[END]].concat(), 100.0));
+        add(&label, &estimate(&Vec::from_iter(typed), &[1.0]))?;
+    }
+    builder.write(&mut file)?;
+    Ok(file)
 }
 
-/// Two to six words of `sentence`; in a script without spaces, as many letters as they would have.
-fn scrap(sentence: &str, rng: &mut fastrand::Rng) -> String {
-    let words: Vec<&str> = sentence.split_whitespace().collect();
-    let count = rng.usize(2..=6).min(words.len());
-    let scrap = words[rng.usize(..=words.len() - count)..][..count].join(" ");
-    if sentence.len() > 25 * words.len() { scrap.chars().take(4 * count).collect() } else { scrap }
+/// Leaves out ever commoner n-grams, the long ones first, until no more than `most` are left.
+fn within(words: &[(Vec<char>, f64)], most: usize) -> Estimate<'_> {
+    let mut least: [f64; ORDER] = [0.01, 0.15, 0.5, 0.75, 1.0];
+    loop {
+        let model = estimate(words, &least);
+        if model.grams.len() <= most {
+            return model;
+        }
+        least =
+            least.map(|count| count * (model.grams.len() as f64 / most as f64).sqrt().max(1.25));
+    }
 }

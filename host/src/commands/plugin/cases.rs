@@ -48,8 +48,13 @@ pub fn run(dir: &Path, component: &Path) -> Result<()> {
     for file in files {
         let open = || -> Result<_> {
             let cases: CaseFile = toml::from_str(&fs::read_to_string(&file)?)?;
-            let plan =
-                one_stage(&component.to_string_lossy(), cases.settings, cases.grant, &resources)?;
+            let plan = one_stage(
+                &component.to_string_lossy(),
+                cases.settings,
+                cases.grant,
+                false,
+                &resources,
+            )?;
             Ok((Worker::new(Arc::new(plan.graph)), cases.case))
         };
         let (mut worker, cases) = open().with_context(|| file.display().to_string())?;

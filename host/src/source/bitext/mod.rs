@@ -11,9 +11,8 @@ use anyhow::{Context, Result, bail, ensure};
 use sangam_sdk::{Kind, Lang, Pair, Record};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use table::Rows;
 
-use super::{Address, Batch, Place, Raw, Source, Unreadable, extension, files, jsonl, open_text};
+use super::{Address, Place, Raw, Source, Unreadable, entries, extension, files, jsonl, open_text};
 use crate::pipeline::{Feed, Ledger};
 
 /// How to read files of pairs.
@@ -57,13 +56,6 @@ enum Corpus {
 /// A row or a unit: its number, and its pairs.
 type Entry = (u64, Result<Vec<Pair>, Unreadable>);
 type Entries = Box<dyn Iterator<Item = Result<Entry>>>;
-
-/// How far a corpus has been read. The hash tells one that grew from one that was replaced.
-#[derive(Default, Serialize, Deserialize)]
-struct Position {
-    count: usize,
-    hash: String,
-}
 
 impl Bitext {
     /// Sorts out the files now, so that a mistake fails before any work.
@@ -116,8 +108,7 @@ impl Bitext {
         Self { resume: Some((ledger, source.to_owned())), ..self }
     }
 
-    /// Each entry as it goes to the engine, with a hash of all so far.
-    fn open(&self, corpus: &Corpus) -> Result<impl Iterator<Item = Result<(Entry, blake3::Hash)>>> {
+    fn open(&self, corpus: &Corpus) -> Result<entries::Entries> {
         let entries = match corpus {
             Corpus::Moses(sides) => moses::read(sides)?,
             Corpus::File(path, BitextFormat::Tmx) => {
@@ -126,87 +117,40 @@ impl Bitext {
             Corpus::File(path, BitextFormat::Jsonl) => json_lines(path.as_deref())?,
             Corpus::File(path, _) => table::read(path.as_deref(), &self.settings)?,
         };
-        let mut hasher = blake3::Hasher::new();
-        Ok(entries.map(move |entry| {
-            let (number, mut pairs) = entry?;
-            for pair in pairs.iter_mut().flatten() {
-                pair.trusted |= self.settings.trusted;
-                serde_json::to_writer(&mut hasher, pair)?;
-            }
-            Ok(((number, pairs), hasher.finalize()))
-        }))
+        let trusted = self.settings.trusted;
+        let raw = move |pair: Pair| {
+            Raw::Record(Box::new(Pair { trusted: trusted || pair.trusted, ..pair }.into()))
+        };
+        Ok(Box::new(entries.map(move |entry| match entry? {
+            (number, Ok(pairs)) => Ok((number, pairs.into_iter().map(raw).collect())),
+            (number, Err(unreadable)) => Ok((number, vec![Raw::Unreadable(unreadable)])),
+        })))
     }
 
     /// Those before the first error.
     #[cfg(test)]
-    pub(super) fn pairs(&self) -> Vec<Pair> {
+    pub(super) fn raws(&self) -> Vec<Raw> {
         let entries = self.corpora.iter().flat_map(|corpus| self.open(corpus)).flatten();
-        entries
-            .map_while(Result::ok)
-            .flat_map(|((_, pairs), _)| pairs.unwrap_or_default())
-            .collect()
+        entries.map_while(Result::ok).flat_map(|(_, raws)| raws).collect()
     }
 
     /// False once the feed has closed.
-    fn read(&self, corpus: &Corpus, name: &Arc<str>, feed: &Feed) -> Result<bool> {
-        let (mut key, mut saved) = (None, Position::default());
-        let paths: Vec<_> = corpus
-            .paths()
-            .filter(|path| path.is_file())
-            .map(|path| path.canonicalize())
-            .collect::<Result<_, _>>()?;
-        if let Some((ledger, source)) = self.resume.as_ref().filter(|_| !paths.is_empty()) {
-            let own = ledger.progress_key(&format!("{source} {paths:?}"));
-            (saved, key) = (ledger.note(&own)?.unwrap_or_default(), Some(own));
-        }
-        let mut entries = self.open(corpus)?;
-        if let Some(last) = saved.count.checked_sub(1) {
-            if entries
-                .nth(last)
-                .transpose()?
-                .is_some_and(|(_, hash)| hash.to_string() == saved.hash)
-            {
-                log::info!(
-                    "resuming {name} after {} entries; --from-start reads them again",
-                    saved.count
-                );
-            } else {
-                (entries, saved) = (self.open(corpus)?, Position::default());
-            }
-        }
-        let mut batch = Batch::default();
-        for (entry, count) in entries.zip(saved.count + 1..) {
-            let ((number, pairs), hash) = match entry {
-                Ok(entry) => entry,
-                Err(error) => {
-                    batch.push(Place::new(name.clone(), None), files::damage(name, error)?, 0);
-                    break;
-                }
-            };
-            let place = Place::new(name.clone(), Some(number));
-            match pairs {
-                Ok(pairs) => pairs.into_iter().for_each(|pair| {
-                    let bytes = pair.src_text.len() + pair.tgt_text.len();
-                    batch.push(place.clone(), Raw::Record(Box::new(pair.into())), bytes);
-                }),
-                Err(unreadable) => batch.push(place, Raw::Unreadable(unreadable), 0),
-            }
-            let position = Position { count, hash: hash.to_string() };
-            batch.receipt.note = key.clone().map(|key| (key, serde_json::json!(position)));
-            if batch.is_full() && !feed.send(std::mem::take(&mut batch)) {
-                return Ok(false);
-            }
-        }
-        Ok(feed.send(batch))
+    fn read(&self, corpus: &Corpus, file: &Place, feed: &Feed) -> Result<bool> {
+        let paths = corpus.paths().filter(|path| path.is_file()).map(Path::canonicalize);
+        let paths = paths.collect::<Result<Vec<_>, _>>()?;
+        let resume = self.resume.as_ref().filter(|_| !paths.is_empty());
+        let resume = resume.map(|(ledger, source)| {
+            (&**ledger, ledger.progress_key(&format!("{source} {paths:?}")))
+        });
+        entries::feed(|| self.open(corpus), file, resume, feed)
     }
 }
 
 impl Source for Bitext {
     fn run(self: Box<Self>, feed: &Feed) -> Result<()> {
         for corpus in &self.corpora {
-            let name: Arc<str> =
-                corpus.paths().next().map_or("stdin".into(), |path| path.to_string_lossy().into());
-            if !self.read(corpus, &name, feed).with_context(|| format!("reading {name}"))? {
+            let file = Place::of_file(corpus.paths().next());
+            if !self.read(corpus, &file, feed).with_context(|| format!("reading {file}"))? {
                 break;
             }
         }
