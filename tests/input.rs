@@ -206,7 +206,7 @@ fn a_folder_may_hold_pages_and_text() {
         .with("site/f.parquet", "PAR1 and no more");
     let found = desk.ok("run p.toml site").records();
     assert_eq!(field(&found[..2], "html"), ["<meta charset=koi8-r><p>да"; 2]);
-    assert_eq!(field(&found[2..], "text"), ["One\ntwo\n \nthree", "four"]);
+    assert_eq!(field(&found[2..], "text"), ["One\ntwo\n\nthree", "four"]);
     assert!(field(&found, "url")[1].ends_with("/site/b/c.htm.gz"));
     assert_eq!(field(&desk.rejects(), "reason"), ["damaged_file"]);
     for (unit, expected) in

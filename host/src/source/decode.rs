@@ -70,9 +70,13 @@ pub fn trim(line: &str) -> &str {
 pub fn record(json: &[u8], kinds: &[Kind]) -> Result<Record, Unreadable> {
     let text = utf8(json)?;
     let text = trim(&text);
-    if !text.starts_with('{') {
-        let hint =
-            if text.starts_with('[') { ", not an array; `jq -c '.[]'` converts one" } else { "" };
+    if !text.starts_with('{') || text == "{" || (text.contains('\r') && text.contains("}\r{")) {
+        let hint = match text.as_bytes() {
+            [b'[', ..] => ", not an array; `jq -c '.[]'` converts one",
+            b"{" => "; `jq -c .` puts an object on one line, and `jq -c '.[]'` those of an array",
+            [b'{', ..] => ", and these lines end in CR alone; `jq -c .` converts them",
+            _ => "",
+        };
         return Err(Unreadable::new(
             "invalid_json",
             format!("expected one JSON object on each line{hint}"),

@@ -78,9 +78,9 @@ fn document(bytes: &[u8], url: Option<String>) -> Result<Raw, Unreadable> {
         refusal.detail += "; --text-unit or `text_unit` cuts a file into blocks or lines";
         return Err(refusal);
     }
-    let mut document = Document::new(
-        decode::utf8(bytes.trim_ascii_end())?.replace("\r\n", "\n").replace('\r', "\n"),
-    );
+    let text = decode::utf8(bytes.trim_ascii_end())?;
+    let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim_end);
+    let mut document = Document::new(Vec::from_iter(lines).join("\n"));
     document.origin.url = url;
     Ok(Raw::Record(Box::new(document.into())))
 }

@@ -58,9 +58,12 @@ pub fn read(path: &Path, fields: &Fields) -> Result<Entries> {
     })))
 }
 
-/// A column's name, in lower case if it is one that Sangam knows.
+/// A column's name, as Sangam spells it if it is one that Sangam knows.
 pub fn key(name: &str) -> String {
-    KEYS.into_iter().find(|key| key.eq_ignore_ascii_case(name)).unwrap_or(name).to_owned()
+    KEYS.into_iter()
+        .find(|key| key.eq_ignore_ascii_case(&name.replace([' ', '-'], "_")))
+        .unwrap_or(name)
+        .to_owned()
 }
 
 pub fn no_content(columns: &[String]) -> Raw {

@@ -42,6 +42,13 @@ pub fn tidy(text: &str) -> String {
             | '\u{fffc}'
             | '\u{fffe}'
             | '\u{ffff}' => continue,
+            // A terminal's colour code.
+            '\x1b' if let Some(code) = chars.as_str().strip_prefix('[') => {
+                let after =
+                    code.trim_start_matches(|char: char| char.is_ascii_digit() || char == ';');
+                chars = after.strip_prefix(['m', 'K']).map_or(chars, str::chars);
+                continue;
+            }
             _ if char.is_control() => continue,
             // Ligatures, and the shapes that an Arabic letter has in a word, as PDFs give them.
             '\u{fb00}'..='\u{fb06}' | '\u{fb50}'..='\u{fbff}' | '\u{fe80}'..='\u{fefc}' => {

@@ -123,7 +123,7 @@ mod tests {
                     "<p class=\"a\">One<br/>t<b>w</b>o &amp;amp; &#2325;&#x93e;</p><!-- x -->[b]!  [/b]",
                     "One\ntwo & का\n!",
                 ),
-                ("a<script>go()</script>b", "ab"),
+                ("a<script>go()</script>\x1b[1;32mb\x1b[0m", "ab"),
                 ("ﬁne ﻣﺮﺣﺒﺎ", "fine مرحبا"),
             ],
         );

@@ -67,7 +67,8 @@ fn tag(text: &str) -> Option<Tag> {
     };
     let near = &text[1..text.floor_char_boundary(MAX_TAG_BYTES)];
     let inside = &near[..near.find([open, close]).filter(|end| near[*end..].starts_with(close))?];
-    let named = inside.trim_start_matches('/');
+    let named = Some(inside.trim_start_matches('/'))
+        .filter(|named| named.starts_with(char::is_alphabetic))?;
     let rest = named.trim_start_matches(|char: char| char.is_ascii_alphanumeric());
     let name = [INLINE, BLOCKS, CODE]
         .iter()

@@ -49,6 +49,8 @@ const SURE_WORDS: f32 = 10.0;
 /// The weight, in words, with which every language is present before the page is read.
 const UNSEEN_WORDS: f32 = 0.02;
 const ROUNDS: usize = 6;
+/// A longer text is taken in parts, which bounds the memory.
+const PAGE_SEGMENTS: usize = 4096;
 
 #[derive(Default)]
 pub struct Identifier {
@@ -90,6 +92,15 @@ impl Identifier {
 
     /// `given` is trusted unless the text plainly disagrees.
     pub fn identify(&self, segments: &[&str], given: Option<Lang>) -> Labelled {
+        Labelled(
+            segments
+                .chunks(PAGE_SEGMENTS)
+                .flat_map(|page| self.identify_page(page, given).0)
+                .collect(),
+        )
+    }
+
+    fn identify_page(&self, segments: &[&str], given: Option<Lang>) -> Labelled {
         let writings: Vec<_> = segments.iter().map(|segment| Writing::of(segment)).collect();
         let written =
             || writings.iter().enumerate().filter_map(|(i, writing)| Some((i, writing.as_ref()?)));

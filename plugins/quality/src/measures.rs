@@ -12,6 +12,8 @@ use crate::limits::Standard;
 /// The error is a reason code with its detail.
 type Verdict = Result<(), String>;
 
+/// A longer document is judged by its start. It bounds the memory, and in a whole book more is repeated.
+const JUDGED_BYTES: usize = 1 << 20;
 /// A line of so many words is prose, with a stop or without.
 const PROSE_WORDS: usize = 10;
 /// In fewer words, no stop word need turn up.
@@ -33,8 +35,8 @@ struct Text<'a> {
 }
 
 pub fn judge(document: &Document, standard: &Standard) -> Verdict {
-    let lines =
-        Vec::from_iter(document.text.lines().map(str::trim).filter(|line| !line.is_empty()));
+    let start = &document.text[..document.text.floor_char_boundary(JUDGED_BYTES)];
+    let lines = Vec::from_iter(start.lines().map(str::trim).filter(|line| !line.is_empty()));
     let tokens = Vec::from_iter(lines.iter().map(|line| words(line)));
     let words = tokens
         .iter()
@@ -42,7 +44,7 @@ pub fn judge(document: &Document, standard: &Standard) -> Verdict {
         .filter(|token| token.kind == Kind::Word)
         .map(|word| word.text)
         .collect();
-    let text = Text { chars: document.text.chars().count(), lines, tokens, words };
+    let text = Text { chars: start.chars().count(), lines, tokens, words };
     at_least("too_short", text.words.len() as f32, standard.min_words)?;
     if let Some(score) = document.origin.other.get("lang_score").and_then(|score| score.as_f64()) {
         at_least("low_lang_score", score as f32, standard.min_lang_score)?;
