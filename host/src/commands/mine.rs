@@ -42,8 +42,7 @@ impl Mine {
             "stages": {
                 "extract": {"plugin": "extract", "inputs": "crawl", "settings": {"all": true}},
                 "lid": {"plugin": "lid", "inputs": "extract", "settings": settings},
-                "clean": {"plugin": "clean", "inputs": "lid"},
-                "split": {"plugin": "split", "inputs": "clean", "settings": settings},
+                "split": {"plugin": "split", "inputs": "lid", "settings": settings},
             },
             "sinks": {"pairs": {"inputs": "split", "mine": {
                 "langs": self.langs,

@@ -1,8 +1,8 @@
 //! Mends sequences of Brahmic signs that look right and that no valid word has.
 
 /// Two characters that were typed for a third. The Unicode Standard lists most of these, by script,
-/// as sequences not to use.
-const LOOKALIKES: &str = "अाआ अॅॲ अॆऄ अॉऑ अॊऒ अोओ अौऔ आॅऑ आॆऒ आेओ आैऔ एॅऍ एॆऎ एेऐ उुऊ ाॅॉ ाेो ाैौ \
+/// as sequences not to use. It lists अॅ too, but that is how most Marathi is typed.
+const LOOKALIKES: &str = "अाआ अॆऄ अॉऑ अॊऒ अोओ अौऔ आॅऑ आॆऒ आेओ आैऔ एॅऍ एॆऎ एेऐ उुऊ ाॅॉ ाेो ाैौ \
     অাআ ঋৃৠ ਅਾਆ ਅੈਐ ਅੌਔ ੲਿਇ ੲੀਈ ੲੇਏ ੳੁਉ ੳੂਊ ੳੋਓ \
     અાઆ અૅઍ અેએ અૈઐ અૉઑ અોઓ અૌઔ આૅઑ આેઓ આૈઔ ાૅૉ ાેો ાૈૌ ଅାଆ ଏୗଐ ଓୗଔ அூஆ \
     ఒౕఓ ఒౌఔ ిౕీ ెౕే ొౕో ಒೌಔ ഇൗഈ ഉൗഊ എെഐ ഒാഓ ഒൗഔ െെൈ \

@@ -13,7 +13,6 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("ckb pbt", "كک"),
     ("ron", "şș ţț ŞȘ ŢȚ"),
     ("ayr grn hch quy", "’' ‘' ´' `' ʼ' ꞌ'"),
-    ("haw smo ton", "‘ʻ 'ʻ ’ʻ"),
 ];
 
 #[derive(Default, Deserialize, JsonSchema)]
