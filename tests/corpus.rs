@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+const DEDUP: &str =
+    "[sources.in]\nkinds = 'document'\n[stages.dedup]\nplugin = 'dedup'\ninputs = 'in'\n";
+
 /// Sangam reads its own shards, of either format.
 fn rows(desk: &Desk, folder: &str) -> Vec<Value> {
     desk.write("read.toml", copy_to("-"));
@@ -63,7 +66,7 @@ fn each_document_is_there_once_however_often_a_run_is_killed() {
     };
     for format in ["jsonl", "parquet"] {
         let pipeline = format!(
-            "[sources.in]\nkinds = 'document'\n[stages.dedup]\nplugin = 'dedup'\ninputs = 'in'\n[sinks.out]\ninputs = 'dedup'\n\
+            "{DEDUP}[sinks.out]\ninputs = 'dedup'\n\
             corpus = {{ to = 'out', format = '{format}', shard_mb = 0.2 }}"
         );
         let desk = Desk::new().with("p.toml", pipeline);
@@ -85,4 +88,31 @@ fn each_document_is_there_once_however_often_a_run_is_killed() {
         assert_eq!(field(&desk.rejects(), "reason"), ["duplicate"; 500]);
         assert_has(&desk.read("out/README.md"), "| tam_Taml | 3000 |");
     }
+}
+
+#[test]
+fn hosts_on_one_server_keep_one_copy_between_them() {
+    let Ok(url) = std::env::var("QDRANT_URL") else {
+        return eprintln!("skipped: QDRANT_URL is not set");
+    };
+    let mut rng = fastrand::Rng::with_seed(1);
+    let texts = Vec::from_iter(
+        (0..500).map(|_| String::from_iter((0..80).map(|_| format!("{} ", rng.u32(..))))),
+    );
+    let (desk, store) = (Desk::new(), format!("--store {url}/test{}?shards=3", fastrand::u64(..)));
+    let hosts = ["a", "b"].map(|host| {
+        let sink = format!("[sinks.out]\ninputs = 'dedup'\nto = '{host}.out'");
+        desk.write(&format!("{host}.toml"), format!("name = 'shared'\n{DEDUP}{sink}"));
+        // Every second text is the same on both hosts, and the others differ by a word.
+        let own = texts
+            .iter()
+            .zip(["", host].into_iter().cycle())
+            .map(|(text, end)| format!("{text}{end}"));
+        desk.write(host, documents(own));
+        desk.start(&format!("run {host}.toml {host} {store}"))
+    });
+    hosts.into_iter().for_each(|host| _ = host.finish());
+    let kept = field(&records(&(desk.read("a.out") + &desk.read("b.out"))), "text");
+    let starts = BTreeSet::from_iter(kept.iter().map(|text| &text[..30]));
+    assert_eq!((kept.len(), starts.len()), (500, 500));
 }

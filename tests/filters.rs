@@ -33,7 +33,7 @@ fn prose_is_kept_and_junk_from_it_is_not() {
             ("short_lines", text.replace(' ', "\n")),
             ("no_sentences", text.replace(['.', '।'], "")),
             ("repeated_lines", format!("{text}\n{text}")),
-            ("symbols", text.replace("e ", "e #").replace("ी ", "ी #")),
+            ("symbols", text.replace("e ", "e #").replace("े ", "े #")),
             ("word_salad", Vec::from_iter(article.iter().map(&mut shuffled)).join("\n")),
         ];
         let (expected, texts): (Vec<_>, Vec<_>) = cases.into_iter().unzip();

@@ -46,7 +46,7 @@ fn python() {
         &documents(["नदी", "raise", "clock", "file", "नदी", "last"]),
         "apply snake/snake.wasm --grant seen=texts",
     );
-    assert_eq!(field(&output.records(), "text"), ["नदी", "नदी", "last"]);
+    assert_eq!(field(&output.records(), "text"), ["नदी", "नदी", "stdin:6"]);
     for said in [
         "snake.wasm: saw last",
         "stdin:2: plugin_failed: ValueError: on purpose (plugin.py, line",

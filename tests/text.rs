@@ -1,5 +1,7 @@
 //! `lid` and `split` with the real classifier.
 
+use fasttext::FastText;
+use fasttext::args::{Args, LossName, ModelName};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -120,12 +122,53 @@ fn languages_can_be_added_or_learnt_alone() {
 
 #[test]
 fn a_fasttext_model_drops_in_by_path_or_hub_name() {
-    use fasttext::args::{Args, LossName, ModelName};
     let lines = format!("__label__hi {HINDI}\n__label__en {ENGLISH}\n").repeat(200);
     let desk =
         Desk::new().with("lines.txt", lines).env("HF_HUB_CACHE", "hub").env("HF_HUB_OFFLINE", "1");
-    let (input, model, loss) = (desk.path("lines.txt"), ModelName::Supervised, LossName::Softmax);
+    let file = "hub/models--some--lid/snapshots/abc/model.bin";
+    desk.write("hub/models--some--lid/refs/main", "abc");
+    desk.write(file, "");
+    FastText::train(fasttext_args(&desk)).unwrap().save_model(desk.path(file)).unwrap();
+    for name in [file, "some/lid", "some/lid/model.bin"] {
+        let found = desk
+            .pipe(&documents([HINDI, ENGLISH]), &format!("apply lid --grant lid={name}"))
+            .records();
+        assert_eq!(field(&found, "lang"), ["hin_Deva", "eng_Latn"]);
+    }
+}
+
+#[test]
+fn a_quantised_fasttext_model_with_a_tree_labels_as_the_full_one_does() {
+    let texts =
+        [HINDI, ENGLISH, "Wir sehen uns morgen.", "Panda mbegu mara tu.", "Le bac quitte la rive."];
+    let labelled = ["hi", "en", "de", "sw", "fr"].iter().zip(texts).zip([300, 300, 200, 100, 100]);
+    let lines =
+        labelled.map(|((lang, text), count)| format!("__label__{lang} {text}\n").repeat(count));
+    let desk = Desk::new().with("lines.txt", String::from_iter(lines));
     let args = Args {
+        loss: LossName::HierarchicalSoftmax,
+        minn: 2,
+        maxn: 3,
+        epoch: 30,
+        ..fasttext_args(&desk)
+    };
+    let mut model = FastText::train(args.clone()).unwrap();
+    model.save_model(desk.path("full.bin")).unwrap();
+    model.quantize(&args).unwrap();
+    model.save_model(desk.path("small.ftz")).unwrap();
+    for file in ["full.bin", "small.ftz"] {
+        let found =
+            desk.pipe(&documents(texts), &format!("apply lid --grant lid={file}")).records();
+        assert_eq!(
+            field(&found, "lang"),
+            ["hin_Deva", "eng_Latn", "deu_Latn", "swh_Latn", "fra_Latn"]
+        );
+    }
+}
+
+fn fasttext_args(desk: &Desk) -> Args {
+    let (input, model, loss) = (desk.path("lines.txt"), ModelName::Supervised, LossName::Softmax);
+    Args {
         input,
         model,
         loss,
@@ -135,15 +178,5 @@ fn a_fasttext_model_drops_in_by_path_or_hub_name() {
         thread: 1,
         verbose: 0,
         ..Args::default()
-    };
-    let file = "hub/models--some--lid/snapshots/abc/model.bin";
-    desk.write("hub/models--some--lid/refs/main", "abc");
-    desk.write(file, "");
-    fasttext::FastText::train(args).unwrap().save_model(desk.path(file)).unwrap();
-    for name in [file, "some/lid", "some/lid/model.bin"] {
-        let found = desk
-            .pipe(&documents([HINDI, ENGLISH]), &format!("apply lid --grant lid={name}"))
-            .records();
-        assert_eq!(field(&found, "lang"), ["hin_Deva", "eng_Latn"]);
     }
 }

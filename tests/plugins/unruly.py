@@ -19,4 +19,6 @@ class Unruly(Plugin):
             time.time()
         if text == "file":
             Path("plugin.py").read_text()
+        if text == "last":
+            return {"text": " ".join(host().places())}
         return {"text": host().claim("seen", [(text, text)])[0]}

@@ -95,7 +95,12 @@ impl Text<'_> {
         let length = share(self.words.iter().map(|word| word.chars().count()).sum(), count);
         at_least("word_length", length, standard.min_word_length)?;
         at_most("word_length", length, standard.max_word_length)?;
-        at_least("few_words", share(count, tokens.clone().count()), standard.min_word_share)?;
+        // Hyphens are inside words, as a rule.
+        at_least(
+            "few_words",
+            share(count, tokens.clone().filter(|token| token.text != "-").count()),
+            standard.min_word_share,
+        )?;
         let symbols = tokens.filter(|token| {
             matches!(token.text, "#" | "|" | "…" | "•" | "›" | ">" | "{" | "\u{fffd}")
         });
@@ -153,8 +158,19 @@ impl Text<'_> {
 
     fn judge_language(&self, standard: &Standard) -> Verdict {
         if !standard.stop_words.is_empty() && self.words.len() >= STOP_WORDS_FROM {
-            let found =
-                self.words.iter().filter(|word| standard.stop_words.contains(&word.to_lowercase()));
+            // Korean's are particles, which are written onto the word before.
+            let particle = |word: &str| {
+                word.chars()
+                    .next_back()
+                    .filter(|last| ('가'..='힣').contains(last))
+                    .map(String::from)
+            };
+            let found = self.words.iter().filter(|word| {
+                [Some(word.to_lowercase()), particle(word)]
+                    .iter()
+                    .flatten()
+                    .any(|own| standard.stop_words.contains(own))
+            });
             let found = found.take(standard.min_stop_words.ceil() as usize).count();
             at_least("no_stop_words", found as f32, standard.min_stop_words)?;
         }

@@ -93,7 +93,7 @@ const TRAILING: &str = "etc Inc Ltd Co Corp Bros Jr Sr St Ave Blvd Rd Dept Univ 
     எஃப் எச் ஹெச் எல் எம் என் ஆர் எஸ் ఎఫ్ హెచ్ ఎల్ ఎం ఎమ్ ఎన్ ఆర్ ఎస్ వై \
     ಎಫ್ ಎಚ್ ಹೆಚ್ ಎಲ್ ಎಂ ಎಮ್ ಎನ್ ಆರ್ ಎಸ್ എഫ് എച്ച് എൽ എം എൻ ആർ എസ് එල් එම් එන් ආර් එස්";
 const SHORT_VERBS: &str = "है हैं था थे थी थीं हो हों हूँ हूं की दी ली दें लें दो लो लीं दीं कीं न ना छ छे भो \
-    में को છે છો છું લો દો ના হ না ਹੈ ਸੀ ਹੋ ਹਾਂ ਸਾਂ ය වේ වී ද දී යි නෑ";
+    में को છે છો છું લો દો ના হ না ਹੈ ਸੀ ਹੋ ਹਾਂ ਸਾਂ வா போ ය වේ වී ද දී යි නෑ";
 const STARTERS: &str = "The This That These Those There It He She They We You I In On At If But And However \
     When While What Why How A An As For So His Her Their Our Then To \
     Der Die Das Ein Eine Er Sie Es Wir Ich Im Aber Und Wenn Le La Les Il Elle Ils Nous Ce Mais El Los Las Pero En";
