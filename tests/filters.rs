@@ -27,11 +27,13 @@ fn prose_is_kept_and_junk_from_it_is_not() {
             words.join(" ")
         };
         let text = article.join("\n");
+        let words =
+            Vec::from_iter(text.split([' ', '\n', '.', '।']).filter(|word| !word.is_empty()));
         let cases = [
             ("", text.clone()),
             ("too_short", article[0].clone()),
             ("short_lines", text.replace(' ', "\n")),
-            ("no_sentences", text.replace(['.', '।'], "")),
+            ("no_sentences", Vec::from_iter(words.chunks(6).map(|line| line.join(" "))).join("\n")),
             ("repeated_lines", format!("{text}\n{text}")),
             ("symbols", text.replace("e ", "e #").replace("े ", "े #")),
             ("word_salad", Vec::from_iter(article.iter().map(&mut shuffled)).join("\n")),

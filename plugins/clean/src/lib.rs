@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use icu_normalizer::ComposingNormalizerBorrowed;
 use sangam_sdk::prelude::*;
-use sangam_text::{mojibake, rewrite};
+use sangam_text::{cyrillic, mojibake, rewrite};
 use spelling::Spelling;
 
 const ROUNDS: usize = 4;
@@ -60,6 +60,7 @@ impl Clean {
         let text = mojibake::repair(text);
         let text = if self.keep_markup { Cow::from(&*text) } else { markup::strip(&text) };
         let text = characters::tidy(&text);
+        let text = cyrillic::mend(&text);
         let mut text = nfc(&text);
         // Each of the two can leave work for the other.
         for _ in 0..ROUNDS {

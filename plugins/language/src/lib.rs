@@ -9,6 +9,7 @@ mod script;
 use std::collections::BTreeMap;
 
 use sangam_sdk::{Lang, Need, host};
+use sangam_text::cyrillic;
 pub use script::{Writing, writes};
 
 /// The classifier that plugins using an [`Identifier`] must declare.
@@ -101,11 +102,12 @@ impl Identifier {
     }
 
     fn identify_page(&self, segments: &[&str], given: Option<Lang>) -> Labelled {
+        let segments = Vec::from_iter(segments.iter().map(|segment| cyrillic::mend(segment)));
         let writings: Vec<_> = segments.iter().map(|segment| Writing::of(segment)).collect();
         let written =
             || writings.iter().enumerate().filter_map(|(i, writing)| Some((i, writing.as_ref()?)));
         let texts: Vec<String> =
-            written().map(|(i, writing)| writing.letters(segments[i])).collect();
+            written().map(|(i, writing)| writing.letters(&segments[i])).collect();
         let answers = host::classify(NEED.name, &texts, TOP_LABELS);
 
         let mut by_script: BTreeMap<&str, Vec<Evidence>> = BTreeMap::new();

@@ -73,12 +73,14 @@ impl Standard {
     pub fn new(profile: Option<Profile>) -> Self {
         let usual = Self::usual();
         let Some(own) = &profile else { return usual };
+        // Chinese has no endings to go by, so its order is known mostly for the words that were seen.
+        let share = if matches!(own.lang.script(), "Hans" | "Hant") { 0.18 } else { 0.35 };
         Self {
             min_word_length: 0.55 * own.word_length,
             max_word_length: (1.8 * own.word_length).max(own.word_length + 4.0),
             min_stop_lines: if own.has_stops { usual.min_stop_lines } else { 0.0 },
             // Where order tells little, keeping prose comes first.
-            min_order: (0.35 * own.usual_order).min(own.usual_order - 0.14).min(0.2),
+            min_order: (share * own.usual_order).min(own.usual_order - 0.14).min(0.2),
             stop_words: own.stop_words().map(str::to_lowercase).collect(),
             profile,
             ..usual

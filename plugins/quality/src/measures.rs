@@ -81,7 +81,8 @@ impl Text<'_> {
             let is_long = word_count(tokens) >= PROSE_WORDS;
             // A paragraph may lack its last stop.
             let has_stop = ends_with_stop(line) || (is_long && line.split(' ').any(ends_with_stop));
-            stopped += usize::from(has_stop);
+            // Some write no stops at all. Where the order of words is judged, that can tell instead.
+            stopped += usize::from(has_stop || (is_long && standard.profile.is_some()));
             prose += if is_long || has_stop { line.chars().count() } else { 0 };
         }
         at_least("no_sentences", share(stopped, count), standard.min_stop_lines)?;

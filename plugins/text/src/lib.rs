@@ -1,5 +1,6 @@
 //! What the text plugins and the models share: words in any script, and repairs.
 
+pub mod cyrillic;
 pub mod mojibake;
 pub mod profile;
 mod tokens;
