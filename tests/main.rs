@@ -2,6 +2,7 @@
 
 mod corpus;
 mod embed;
+mod eval;
 mod export;
 mod faults;
 mod filters;

@@ -103,7 +103,7 @@ fn failing_on_nearly_everything_stops_the_run_and_keeps_the_input() {
 
 #[test]
 fn other_files_are_refused_by_name() {
-    let version = regex::bytes::Regex::new(r"@0\.1\.0").unwrap();
+    let version = regex::bytes::Regex::new(r"@0\.1\.\d").unwrap();
     let desk = Desk::new()
         .with("new.wasm", version.replace_all(&UNRULY, b"@0.9.0"))
         .with("text.wasm", "hello");
@@ -112,6 +112,16 @@ fn other_files_are_refused_by_name() {
         "built for sangam:plugin@0.9.0, and this Sangam runs sangam:plugin@0.1",
     );
     assert_has(&desk.fails("apply text.wasm"), "text.wasm: it is no WebAssembly file");
+}
+
+#[test]
+fn a_plugin_for_an_earlier_patch_of_the_package_runs() {
+    let version = regex::bytes::Regex::new(r"@0\.1\.\d").unwrap();
+    let desk = Desk::new().with("old.wasm", version.replace_all(&UNRULY, b"@0.1.0"));
+    assert_eq!(
+        field(&desk.pipe(&documents(["text"]), "apply old.wasm").records(), "text"),
+        ["text"]
+    );
 }
 
 #[test]

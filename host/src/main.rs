@@ -3,6 +3,7 @@
 
 mod commands;
 mod console;
+mod eval;
 mod export;
 mod kafka;
 mod pipeline;

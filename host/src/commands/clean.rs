@@ -44,14 +44,10 @@ impl Clean {
         let out = PathBuf::from_iter(std::path::absolute(&self.out)?.components());
         spec["name"] = json!(format!("clean {}", out.display()));
         spec["sources"]["crawl"] = self.crawl.source();
-        spec["stages"]["lid"]["settings"] = json!({"langs": self.langs});
+        spec["stages"]["lid"]["settings"] = json!({"langs": self.langs, "mainly": true});
         spec["stages"]["lid"]["grant"] = Value::from_iter(self.lid.map(|model| ("lid", model)));
         spec["stages"]["quality"]["annotate"] = json!(self.annotate);
         spec["sinks"]["corpus"]["corpus"] = json!({"to": self.out, "format": self.format});
-        if !self.langs.is_empty() {
-            // `lid` lets through a page that is only in part in one of them.
-            spec["stages"]["clean"]["when"] = json!({"lang": self.langs});
-        }
         self.kafka.apply(&mut spec)?;
         let resources = Resources::new()?;
         let mut plan = pipeline::check(Spec::new(spec), &resources)?;

@@ -3,6 +3,7 @@
 mod apply;
 mod clean;
 mod embed;
+mod eval;
 mod forget;
 mod import;
 mod kafka_args;
@@ -88,6 +89,8 @@ enum Command {
     Upgrade(upgrade::Upgrade),
     /// Write a unit vector for each line of a text file
     Embed(embed::Embed),
+    /// Score translations against references, by chrF++ and BLEU
+    Eval(eval::Eval),
     /// Create, build, test and describe plugins
     #[command(subcommand)]
     Plugin(plugin::Plugin),
@@ -195,6 +198,7 @@ impl Cli {
             Command::Apply(command) => command.run(),
             Command::Rejects(command) => command.run(),
             Command::Embed(command) => command.run(),
+            Command::Eval(command) => command.run(),
             Command::Plugin(command) => command.run(),
             Command::Train(command) => command.run(),
         }

@@ -1,21 +1,19 @@
 //! Reads files, folders and stdin, and resumes where an earlier run stopped.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result};
 
 use super::entries::{self, Entries};
+use super::folder::list;
+use super::tracked::{Position, Tracked};
 use super::{
     Address, Batch, Fields, Place, Raw, Source, TextUnit, Unreadable, extension, jsonl, open_text,
     parquet, plain, table, warc,
 };
 use crate::pipeline::{Feed, Ledger};
-
-const EXTENSIONS: [&str; 11] =
-    ["jsonl", "ndjson", "warc", "wet", "parquet", "csv", "tsv", "html", "htm", "xhtml", "txt"];
 
 /// How records lie in files that don't say.
 #[derive(Clone, Default, PartialEq)]
@@ -30,18 +28,6 @@ pub struct Files {
     layout: Layout,
     /// Where positions are kept, and under what name, if the run resumes.
     resume: Option<(Arc<Ledger>, String)>,
-}
-
-/// How far a file has been read. The hash tells a file that grew from one that was replaced.
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Position {
-    /// In the decompressed bytes.
-    offset: u64,
-    hash: String,
-    /// Lines or WARC pages so far.
-    count: u64,
-    /// The file's size and time, once it was read to its end.
-    finished: Option<String>,
 }
 
 impl Files {
@@ -220,89 +206,4 @@ pub(super) fn damage(name: &str, error: anyhow::Error) -> Result<Raw> {
     }
     log::warn!("{name} can't be read to its end: {error}");
     Ok(Raw::Unreadable(Unreadable::new("damaged_file", error, b"")))
-}
-
-pub fn is_same(one: &Path, other: &Path) -> bool {
-    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
-}
-
-/// The file at `path`, or all in the folder that are not hidden, by name.
-pub fn walk(path: &Path) -> Result<Vec<PathBuf>> {
-    ensure!(path.exists(), "there is no file or folder {}", path.display());
-    let visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
-    };
-    let walk = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name();
-    let mut paths = Vec::new();
-    for entry in walk.into_iter().filter_entry(visible) {
-        let entry = entry?;
-        // A pipe counts where it is named.
-        if entry.file_type().is_file() || (entry.depth() == 0 && !entry.file_type().is_dir()) {
-            paths.push(entry.into_path());
-        }
-    }
-    Ok(paths)
-}
-
-fn list(dir: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = walk(dir)?;
-    paths.retain(|path| EXTENSIONS.contains(&extension(path).as_str()));
-    ensure!(
-        !paths.is_empty(),
-        "{} holds no .{} files, plain or compressed",
-        dir.display(),
-        EXTENSIONS.join(", .")
-    );
-    Ok(paths)
-}
-
-/// Counts and hashes what is consumed.
-struct Tracked {
-    reader: BufReader<Box<dyn Read + Send>>,
-    consumed: Consumed,
-}
-
-#[derive(Clone)]
-struct Consumed {
-    offset: u64,
-    hasher: Option<blake3::Hasher>,
-}
-
-impl Tracked {
-    fn open(path: Option<&Path>, hashing: bool) -> Result<Self> {
-        Ok(Self {
-            reader: open_text(path)?,
-            consumed: Consumed { offset: 0, hasher: hashing.then(blake3::Hasher::new) },
-        })
-    }
-}
-
-impl Consumed {
-    fn position(&self, count: u64) -> Position {
-        let hash =
-            self.hasher.as_ref().map(|hasher| hasher.finalize().to_string()).unwrap_or_default();
-        Position { offset: self.offset, hash, count, finished: None }
-    }
-}
-
-impl Read for Tracked {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = self.fill_buf()?.read(out)?;
-        self.consume(count);
-        Ok(count)
-    }
-}
-
-impl BufRead for Tracked {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        self.reader.fill_buf()
-    }
-
-    fn consume(&mut self, count: usize) {
-        if let Some(hasher) = &mut self.consumed.hasher {
-            hasher.update(&self.reader.buffer()[..count]);
-        }
-        self.consumed.offset += count as u64;
-        self.reader.consume(count);
-    }
 }

@@ -6,6 +6,7 @@ mod decode;
 mod entries;
 mod fields;
 mod files;
+mod folder;
 #[cfg(test)]
 mod fuzz;
 mod http;
@@ -15,6 +16,7 @@ mod plain;
 mod retry;
 mod rows;
 mod table;
+mod tracked;
 mod warc;
 
 use std::fmt;
@@ -25,7 +27,8 @@ use anyhow::Result;
 pub use bitext::{Bitext, BitextFormat, BitextSettings};
 pub use decode::{extension, open_text, record};
 pub use fields::Fields;
-pub use files::{Files, Layout, walk};
+pub use files::{Files, Layout};
+pub use folder::walk;
 pub use plain::TextUnit;
 pub use retry::Retry;
 pub use rows::Rows;

@@ -31,7 +31,7 @@ pub fn of(folded: &str) -> String {
     let edges = Vec::from_iter([0].into_iter().chain(ends));
     let mut least = [u32::MAX; HASHES];
     for run in edges.windows(edges.len().min(SHINGLE_WORDS + 1)) {
-        let shingle = xxh3_64(folded[run[0]..run[run.len() - 1]].as_bytes()) as u32;
+        let shingle = xxh3_64(&folded.as_bytes()[run[0]..run[run.len() - 1]]) as u32;
         for ((least, times), plus) in least.iter_mut().zip(&PERMUTATIONS[0]).zip(&PERMUTATIONS[1]) {
             *least = shingle.wrapping_mul(*times).wrapping_add(*plus).min(*least);
         }

@@ -10,6 +10,8 @@ use sangam_sdk::prelude::*;
 pub struct Lid {
     /// Reject documents with no part in one of these languages. Empty keeps all.
     langs: Vec<Lang>,
+    /// Reject them too if that part is not the document's own language.
+    mainly: bool,
     /// A language that is less likely than this is undetermined.
     #[schemars(range(min = 0, max = 1))]
     min_confidence: f64,
@@ -31,6 +33,7 @@ impl Default for Lid {
     fn default() -> Self {
         Self {
             langs: Vec::new(),
+            mainly: false,
             min_confidence: 0.3,
             paragraphs: false,
             drop_foreign: false,
@@ -73,6 +76,9 @@ impl Plugin for Lid {
         // A partly translated page stays what its crawler called it.
         let given = counted.iter().find(|(lang, _)| Some(*lang) == document.origin.lang);
         let &&(lang, words) = given.unwrap_or(&counted[0]);
+        if self.mainly && !self.langs.is_empty() && !self.langs.contains(&lang) {
+            return Ok(Outcome::reject(format!("other_language: {lang}")));
+        }
         let own = labelled.0.iter().flatten().filter(|label| label.lang == lang);
         let likely: f32 = own.map(|label| label.words * label.confidence).sum();
         let is_told = given.is_some() || self.is_sure(likely / words);

@@ -7,6 +7,9 @@ use sangam_text::{is_letter, is_unspaced};
 
 /// What comes before a number that is no address, in lower case.
 const BEFORE_A_VERSION: &str = "version release build kernel section chapter clause §";
+/// After one of these, any number of a phone's length is one.
+const BEFORE_A_PHONE: &str = "tel tél telefon teléfono telefone telephone phone ph mob mobile cell fax whatsapp simu \
+    тел телефон फ़ोन फोन मोबाइल दूरभाष ফোন মোবাইল தொலைபேசி هاتف جوال تلفن فون โทร 电话 電話 전화";
 const BEFORE_AN_AMOUNT: &str = "rs inr usd eur isbn issn doi $ € £ ¥ ₹ रु रू";
 
 pub fn emails(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -16,8 +19,12 @@ pub fn emails(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.match_indices('@').filter_map(move |(at, _)| {
         let before = text[..at].trim_end_matches(|char| is_part(char) || "_+%".contains(char));
         let name = text[before.len()..at].trim_start_matches(['.', '-']);
-        let domain =
-            text[at + 1..].split(|char| !is_part(char)).next()?.trim_end_matches(['.', '-']);
+        // In Korean and Tamil, an ending may follow with no space.
+        let is_latin = text[at + 1..].starts_with(|char: char| char.is_ascii());
+        let domain = text[at + 1..]
+            .split(|char| !is_part(char) || (is_latin && char > 'ɏ'))
+            .next()?
+            .trim_end_matches(['.', '-']);
         let top = domain.rsplit_once('.')?.1;
         (!name.is_empty() && top.len() > 1 && top.starts_with(is_letter))
             .then(|| at - name.len()..at + 1 + domain.len())
@@ -86,6 +93,7 @@ fn phone(text: &str, groups: &[Range<usize>]) -> Option<Range<usize>> {
     let is_international = before.ends_with('+');
     let is_phone = match sizes[..] {
         _ if is_international => (8..=13).contains(&total),
+        _ if (7..=13).contains(&total) && follows(before, BEFORE_A_PHONE) => true,
         // A date, and a table's row.
         [2, 2, 4, ..] | [1, ..] if lead == 0 => false,
         _ if lead == 0 => {
@@ -134,10 +142,13 @@ fn count(text: &str) -> usize {
 }
 
 fn follows(before: &str, words: &str) -> bool {
-    let near = &before[before.floor_char_boundary(before.len().saturating_sub(20))..];
-    let last =
-        near.trim_end_matches([' ', '.', ':']).rsplit([' ', '\n', '(']).next().unwrap_or_default();
-    words.split(' ').any(|word| word.eq_ignore_ascii_case(last))
+    let near = &before[before.floor_char_boundary(before.len().saturating_sub(40))..];
+    let last = near
+        .trim_end_matches([' ', '.', ':', '：'])
+        .rsplit([' ', '\n', '(', '，', '。'])
+        .next()
+        .unwrap_or_default();
+    words.split(' ').any(|word| word == last.to_lowercase())
 }
 
 /// The longest stretches of such characters.

@@ -58,6 +58,10 @@ mod tests {
     fn contact_details_are_masked_in_any_script() {
         for (text, expected) in [
             (
+                "Tel.: 2345 6789, फोन 2345678, a@b.example으로",
+                "Tel.: [PHONE], फोन [PHONE], [EMAIL]으로",
+            ),
+            (
                 "Write to <a.b+c@mail.example.co.in>, or x_y@a.example.",
                 "Write to <[EMAIL]>, or [EMAIL].",
             ),

@@ -12,7 +12,9 @@ use sangam_sdk::{Kind, Lang, Pair, Record};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Place, Raw, Source, Unreadable, entries, extension, files, jsonl, open_text};
+use super::{
+    Address, Place, Raw, Source, Unreadable, entries, extension, folder, jsonl, open_text,
+};
 use crate::pipeline::{Feed, Ledger};
 
 /// How to read files of pairs.
@@ -81,7 +83,7 @@ impl Bitext {
                     "bitext is read from files; a source with `kinds = \"pair\"` reads pairs from a topic"
                 ),
             };
-            for file in moses::by_prefix(path, langs).map_or_else(|| files::walk(path), Ok)? {
+            for file in moses::by_prefix(path, langs).map_or_else(|| folder::walk(path), Ok)? {
                 match format.or_else(|| named(&file)) {
                     Some(BitextFormat::Moses) => sides.push(file),
                     Some(format) => corpora.push(Corpus::File(Some(file), format)),
@@ -101,7 +103,7 @@ impl Bitext {
     }
 
     pub fn has(&self, file: &Path) -> bool {
-        self.corpora.iter().flat_map(Corpus::paths).any(|path| files::is_same(path, file))
+        self.corpora.iter().flat_map(Corpus::paths).any(|path| folder::is_same(path, file))
     }
 
     pub fn resuming(self, ledger: Arc<Ledger>, source: &str) -> Self {
