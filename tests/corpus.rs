@@ -116,3 +116,22 @@ fn hosts_on_one_server_keep_one_copy_between_them() {
     let starts = BTreeSet::from_iter(kept.iter().map(|text| &text[..30]));
     assert_eq!((kept.len(), starts.len()), (500, 500));
 }
+
+#[test]
+fn input_that_is_read_again_adds_nothing_twice() {
+    let [english, hindi] = articles().map(|article| article.join(" "));
+    for name in ["in.jsonl", "in.tsv", "-"] {
+        let desk = Desk::new();
+        for texts in [&[&*english, "Short"][..], &[&english, &hindi], &[&english, &hindi, "Other"]]
+        {
+            let content = if name == "in.tsv" {
+                format!("text\n{}\n", texts.join("\n"))
+            } else {
+                documents(texts)
+            };
+            desk.write(name, &content);
+            desk.pipe(&content, &format!("clean {name}"));
+        }
+        assert_eq!(field(&rows(&desk, "corpus"), "text"), [&*english, &hindi], "{name}");
+    }
+}

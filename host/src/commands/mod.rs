@@ -118,7 +118,7 @@ struct Reading {
     /// Stop reading a topic once the group has caught up
     #[arg(long)]
     until_idle: bool,
-    /// Read the input from its start, not from where the last run stopped
+    /// Read the input from its start, and replace the files and the corpus that earlier runs wrote
     #[arg(long)]
     from_start: bool,
 }

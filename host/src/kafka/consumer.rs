@@ -124,7 +124,10 @@ impl TopicSource {
         });
         let name = format!("{}[{}]", self.topic, message.partition()).into();
         let event = Event::of_message(published, &trace_headers(message));
-        Some((Place { name, file: None, number: Some(message.offset() as u64), event }, raw))
+        Some((
+            Place { name, file: None, rereads: 0, number: Some(message.offset() as u64), event },
+            raw,
+        ))
     }
 
     /// Waits until the pipeline has room. Polling goes on, or the group would drop this member.

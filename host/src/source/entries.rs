@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Place, Raw, files};
+use super::{Batch, Place, Raw, Readings, files};
 use crate::pipeline::{Feed, Ledger};
 
 /// Each entry's number, and its records.
@@ -14,6 +14,8 @@ pub type Entries = Box<dyn Iterator<Item = Result<(u64, Vec<Raw>)>>>;
 struct Position {
     count: usize,
     hash: String,
+    #[serde(default)]
+    earlier: Readings,
 }
 
 /// `resume` has the key of the position. False once the feed has closed.
@@ -35,16 +37,20 @@ pub fn feed(
             let level = if saved.count > 1 { log::Level::Info } else { log::Level::Debug };
             log::log!(
                 level,
-                "resuming {file} after {} entries; --from-start reads them again",
+                "resuming {file} after {} entries; --from-start starts over",
                 saved.count
             );
         } else {
-            (entries, hasher, saved) = (open()?, blake3::Hasher::new(), Position::default());
+            log::info!("{file} has changed, and is read from its start");
+            saved =
+                Position { earlier: saved.earlier.and(saved.count as u64), ..Position::default() };
+            (entries, hasher) = (open()?, blake3::Hasher::new());
         }
     }
     let mut batch = Batch::default();
     let send = |mut batch: Batch, count, hasher: &blake3::Hasher| {
-        let position = Position { count, hash: hasher.finalize().to_string() };
+        let position =
+            Position { count, hash: hasher.finalize().to_string(), earlier: saved.earlier.clone() };
         batch.receipt.note =
             resume.as_ref().map(|(_, key)| (key.clone(), serde_json::json!(position)));
         batch.items.is_empty() || feed.send(batch)
@@ -61,7 +67,11 @@ pub fn feed(
         for raw in raws {
             let before = hasher.count();
             hash(&raw, &mut hasher)?;
-            batch.push(file.at(number), raw, (hasher.count() - before) as usize);
+            batch.push(
+                file.at(number, saved.earlier.reaching(count as u64 + 1)),
+                raw,
+                (hasher.count() - before) as usize,
+            );
         }
         count += 1;
         if batch.is_full() && !send(std::mem::take(&mut batch), count, &hasher) {

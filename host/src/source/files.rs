@@ -78,23 +78,26 @@ impl Files {
     fn read_stream(&self, path: Option<&Path>, file: &Place, feed: &Feed) -> Result<bool> {
         let name = &file.name;
         let (mut key, mut stamp, mut saved) = (None, None, Position::default());
-        if let (Some((ledger, source)), Some(path)) =
-            (&self.resume, path.filter(|path| path.is_file()))
-        {
-            let metadata = path.metadata()?;
-            stamp = Some(format!(
-                "{} {:?}",
-                metadata.len(),
-                metadata.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default()
-            ));
-            let own = ledger.progress_key(&format!("{source} {}", path.canonicalize()?.display()));
+        let piped = !path.is_some_and(Path::is_file);
+        if let Some((ledger, source)) = &self.resume {
+            let own = ledger.progress_key(&format!("{source} {}", file.identity()));
             (saved, key) = (ledger.note(&own)?.unwrap_or_default(), Some(own));
-            if saved.finished == stamp {
-                log::info!("{name} was read in an earlier run; --from-start reads it again");
+            if let Some(path) = path.filter(|_| !piped) {
+                let metadata = path.metadata()?;
+                let time =
+                    metadata.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+                stamp = Some(format!("{} {time:?}", metadata.len()));
+            }
+            if piped {
+                saved = saved.restarted();
+            } else if saved.finished == stamp {
+                log::info!(
+                    "{name} was read in an earlier run; --from-start starts the pipeline and its files over"
+                );
                 return Ok(true);
             }
         }
-        let mut input = match Tracked::open(path, key.is_some()) {
+        let mut input = match Tracked::open(path, stamp.is_some()) {
             Ok(input) => input,
             Err(error) => {
                 let mut batch = Batch::default();
@@ -114,14 +117,14 @@ impl Files {
                 );
             } else {
                 log::info!("{name} has changed, and is read from its start");
-                (input, saved) = (Tracked::open(path, true)?, Position::default());
+                (input, saved) = (Tracked::open(path, true)?, saved.restarted());
             }
         }
 
-        let piped = !path.is_some_and(Path::is_file);
         let mut count = saved.count;
         let mut batch = Batch::default();
         let send = |mut batch: Batch, position: Position| {
+            let position = Position { earlier: saved.earlier.clone(), ..position };
             batch.receipt.note = key.clone().map(|key| (key, serde_json::json!(position)));
             feed.send(batch)
         };
@@ -146,7 +149,11 @@ impl Files {
             };
             count += 1;
             line.raw.into_iter().for_each(|raw| {
-                batch.push(file.at(count), raw, (input.consumed.offset - start.offset) as usize)
+                batch.push(
+                    file.at(count, saved.earlier.reaching(count)),
+                    raw,
+                    (input.consumed.offset - start.offset) as usize,
+                )
             });
             if line.unfinished {
                 // The position stays short of it, so that it is read again once it is whole.

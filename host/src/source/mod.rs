@@ -32,6 +32,7 @@ pub use folder::walk;
 pub use plain::TextUnit;
 pub use retry::Retry;
 pub use rows::Rows;
+use serde::{Deserialize, Serialize};
 
 use crate::kafka::Topic;
 use crate::pipeline::Feed;
@@ -87,9 +88,15 @@ pub struct Place {
     pub name: Arc<str>,
     /// The full path, if it is a file's name.
     pub file: Option<Arc<str>>,
+    /// How often a record at this place has gone through the pipeline before, as when a file changes.
+    pub rereads: usize,
     pub number: Option<u64>,
     pub event: Event,
 }
+
+/// How many records each earlier reading of an input got through, before it had to start over.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Readings(Vec<u64>);
 
 #[derive(Default)]
 pub struct Receipt {
@@ -113,7 +120,7 @@ impl Batch {
 
 impl Place {
     pub fn new(name: Arc<str>, number: Option<u64>) -> Self {
-        Self { name, file: None, number, event: Event::now() }
+        Self { name, file: None, rereads: 0, number, event: Event::now() }
     }
 
     /// Of a whole file, or of stdin.
@@ -123,14 +130,30 @@ impl Place {
         Self { file, ..Self::new(path.map_or("stdin".into(), text), None) }
     }
 
-    fn at(&self, number: u64) -> Self {
-        Self { file: self.file.clone(), ..Self::new(self.name.clone(), Some(number)) }
+    fn at(&self, number: u64, rereads: usize) -> Self {
+        Self { file: self.file.clone(), rereads, ..Self::new(self.name.clone(), Some(number)) }
     }
 
-    /// The same however the file was named.
+    /// The same however the file was named, and until a record from here has gone all the way through.
     pub fn identity(&self) -> String {
         let name = self.file.as_ref().unwrap_or(&self.name);
-        self.number.map_or(name.to_string(), |number| format!("{name}:{number}"))
+        match (self.number, self.rereads) {
+            (None, _) => name.to_string(),
+            (Some(number), 0) => format!("{name}:{number}"),
+            (Some(number), rereads) => format!("{name}:{number} (reading {})", rereads + 1),
+        }
+    }
+}
+
+impl Readings {
+    fn and(mut self, count: u64) -> Self {
+        self.0.insert(self.0.partition_point(|other| *other > count), count);
+        self
+    }
+
+    /// How many got as far as the `count`th record.
+    fn reaching(&self, count: u64) -> usize {
+        self.0.partition_point(|other| *other >= count)
     }
 }
 

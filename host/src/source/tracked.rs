@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::open_text;
+use super::{Readings, open_text};
 
 /// How far a file has been read. The hash tells a file that grew from one that was replaced.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -18,6 +18,8 @@ pub struct Position {
     pub count: u64,
     /// The file's size and time, once it was read to its end.
     pub finished: Option<String>,
+    #[serde(default)]
+    pub(super) earlier: Readings,
 }
 
 /// Counts and hashes what is consumed.
@@ -30,6 +32,12 @@ pub struct Tracked {
 pub struct Consumed {
     pub offset: u64,
     hasher: Option<blake3::Hasher>,
+}
+
+impl Position {
+    pub fn restarted(self) -> Self {
+        Self { earlier: self.earlier.and(self.count), ..Self::default() }
+    }
 }
 
 impl Tracked {
@@ -45,7 +53,7 @@ impl Consumed {
     pub fn position(&self, count: u64) -> Position {
         let hash =
             self.hasher.as_ref().map(|hasher| hasher.finalize().to_string()).unwrap_or_default();
-        Position { offset: self.offset, hash, count, finished: None }
+        Position { offset: self.offset, hash, count, ..Position::default() }
     }
 }
 

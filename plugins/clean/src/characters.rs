@@ -1,7 +1,7 @@
 //! Removes the characters that are layout or debris. Joiners are spelling, and stay.
 
 use icu_normalizer::ComposingNormalizerBorrowed;
-use sangam_text::is_unspaced;
+use sangam_text::{is_letter, is_unspaced};
 
 /// Also makes a run of spaces one, unless it indents a line, and a run of blank lines one.
 pub fn tidy(text: &str) -> String {
@@ -31,6 +31,9 @@ pub fn tidy(text: &str) -> String {
             '\u{200c}' | '\u{200d}' if last().is_whitespace() || last() == char => continue,
             // It parts the words of scripts without spaces.
             '\u{200b}' if is_unspaced(last()) => {}
+            // These are typed in place of a non-joiner, and the word would change its shape.
+            '\u{200b}' | '\u{200f}'
+                if ends_shaped(&out) && chars.as_str().starts_with(is_letter) => {}
             '\u{ad}'
             | '\u{200b}'
             | '\u{200e}'
@@ -65,4 +68,10 @@ pub fn tidy(text: &str) -> String {
     }
     out.truncate(out.trim_end().len());
     out
+}
+
+/// Whether it ends in a letter of the Arabic or an Indic script, with or without accents.
+fn ends_shaped(text: &str) -> bool {
+    let last = text.chars().rev().take(8).find(|char| !('\u{300}'..='\u{36f}').contains(char));
+    last.is_some_and(|last| ('\u{600}'..='\u{dff}').contains(&last) && is_letter(last))
 }

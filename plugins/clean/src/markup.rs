@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use html5ever::data::{C1_REPLACEMENTS, NAMED_ENTITIES};
+use sangam_text::is_letter;
 
 const INLINE: &str =
     "a abbr b big code color em font i img ins mark s size small span strong sub sup u url";
@@ -38,6 +39,15 @@ pub fn strip(text: &str) -> Cow<'_, str> {
         may_have_comments &= comment != Some(None);
         let stray =
             tag(rest).filter(|tag| tag.is_full || tag.name == "br" || closed.contains(tag.name));
+        let is_spoken_of = |tag: &Tag| {
+            let after = &rest[tag.length..];
+            let stands_apart = after.starts_with(['.', ','])
+                || after.strip_prefix(' ').is_some_and(|next| next.starts_with(is_letter));
+            stands_apart
+                && out.strip_suffix(' ').is_some_and(|before| before.ends_with(is_letter))
+                && tag.name != "br"
+        };
+        let stray = stray.filter(|tag| hiding.is_some() || !is_spoken_of(tag));
         let length = if let Some(Some(end)) = comment {
             end + "-->".len()
         } else if let Some(tag) = stray {

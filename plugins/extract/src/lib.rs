@@ -95,6 +95,26 @@ mod tests {
     }
 
     #[test]
+    fn a_name_does_not_make_main_text_furniture() {
+        for class in
+            ["elementor-widget-container", "widget", "read-more-content", "share-text", "comment"]
+        {
+            check(
+                &format!("<h1>H</h1>{}", format!("<div class={class}><p>$</div>").repeat(4)),
+                "H|$|$|$|$",
+            );
+        }
+        let sections = ["use", "cookies", "comments"]
+            .map(|id| format!("<section id={id}><h2>{id}</h2><p>$</section>"));
+        check(&sections.concat(), "use|$|cookies|$|comments|$");
+        check(
+            "<p>$<pre><span class=hljs-comment># why</span>\ngo</pre><p>10<sup>6</sup> km.",
+            "$|# why|go|10⁶ km.",
+        );
+        check("<div class=intro><p>$ $<p>$ $</div><ul><li>Rice<li>Salt</ul>", "$ $|$ $|Rice|Salt");
+    }
+
+    #[test]
     fn a_short_page_is_its_own_main_text() {
         check("<h1>नदी</h1>पानी", "नदी|पानी");
         check("<form><div class=nav-wrap><p>Only this.</div></form>", "Only this.");

@@ -61,6 +61,8 @@ struct Writer {
     /// How many `<pre>` and content elements are open.
     preformatted: i32,
     content: i32,
+    /// In a `<sup>` that follows a digit.
+    is_raised: bool,
 }
 
 #[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,6 +91,10 @@ impl Writer {
     fn cross(&mut self, element: &Element, step: i32) {
         match element.name() {
             "pre" => self.preformatted += step,
+            "sup" => {
+                self.is_raised =
+                    step > 0 && self.gap == Gap::None && self.out.ends_with(char::is_numeric)
+            }
             "article" | "main" | "section" | "blockquote" | "figure" => self.content += step,
             _ => {}
         }
@@ -120,7 +126,13 @@ impl Writer {
                         Gap::Space => self.out.push(' '),
                         Gap::Line => self.out.push('\n'),
                     }
-                    self.out.push(char);
+                    // An exponent or a footnote's mark must not become part of the number.
+                    let raised = char.to_digit(10).filter(|_| self.is_raised);
+                    self.out.push(
+                        raised
+                            .and_then(|digit| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit as usize))
+                            .unwrap_or(char),
+                    );
                 }
             }
         }

@@ -26,7 +26,9 @@ pub fn emails(text: &str) -> impl Iterator<Item = Range<usize>> {
             .next()?
             .trim_end_matches(['.', '-']);
         let top = domain.rsplit_once('.')?.1;
-        (!name.is_empty() && top.len() > 1 && top.starts_with(is_letter))
+        // icon@2x.png
+        let is_picture = ["png", "jpg", "jpeg", "gif", "svg", "webp"].contains(&top);
+        (!name.is_empty() && !is_picture && top.len() > 1 && top.starts_with(is_letter))
             .then(|| at - name.len()..at + 1 + domain.len())
     })
 }
@@ -55,7 +57,7 @@ pub fn ips(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 pub fn phones(text: &str) -> impl Iterator<Item = Range<usize>> {
     let is_part = |char: char| {
-        digit(char).is_some() || matches!(char, ' ' | '\u{a0}' | '-' | '–' | '.' | '(' | ')' | '+')
+        digit(char).is_some() || (!char.is_alphabetic() && " \u{a0}-‐‑–－./()（）+".contains(char))
     };
     let mut found = Vec::new();
     for run in runs(text, is_part).filter(|run| run.len() >= 8) {
@@ -69,7 +71,7 @@ pub fn phones(text: &str) -> impl Iterator<Item = Range<usize>> {
                 let gap = &text[last.end..groups[first].start];
                 let is_next =
                     found.last().is_some_and(|found: &Range<usize>| found.end == last.end);
-                gap.contains(' ')
+                (gap.contains(' ') || (is_next && gap == "/"))
                     && (gap.len() > 1 || is_next || count(&text[groups[first].clone()]) >= 10)
             });
             let mut lengths = (1..=(groups.len() - first).min(7)).rev().filter(|_| is_free);
@@ -92,7 +94,9 @@ fn phone(text: &str, groups: &[Range<usize>]) -> Option<Range<usize>> {
     let before = if is_bracketed { &before[..start - 1] } else { before };
     let is_international = before.ends_with('+');
     let is_phone = match sizes[..] {
-        _ if is_international => (8..=13).contains(&total),
+        // Coordinates and round amounts have a sign too.
+        [_, _] if is_international && own.contains('.') && sizes[1] < 9 => false,
+        _ if is_international => (9..=13).contains(&total) && !own.ends_with(" 000 000"),
         _ if (7..=13).contains(&total) && follows(before, BEFORE_A_PHONE) => true,
         // A date, and a table's row.
         [2, 2, 4, ..] | [1, ..] if lead == 0 => false,
@@ -100,11 +104,12 @@ fn phone(text: &str, groups: &[Range<usize>]) -> Option<Range<usize>> {
             (9..=12).contains(&total) || (own.starts_with("00") && (11..=15).contains(&total))
         }
         _ if is_bracketed => (10..=11).contains(&total),
-        [3, 3, 4] | [1, 3, 3, 4] => own.contains(['-', '.']),
+        [3, 3, 4] => lead >= 2 && !own.contains('/'),
+        [1, 3, 3, 4] => lead == 1,
         // Mobile numbers in India and China, and the former after its country's code.
-        [10] | [5, 5] => lead >= 6,
+        [10] | [5, 5] | [4, 3, 3] => lead >= 6 && !own.ends_with("00000"),
         [11] | [3, 4, 4] => lead == 1 && own.chars().nth(1).and_then(digit) >= Some(3),
-        [2, 10] => own.starts_with("91"),
+        [12] | [2, 10] | [2, 5, 5] => own.starts_with("91"),
         _ => false,
     };
     let goes_on = |text: &str| text.starts_with(|char: char| char.is_ascii_alphanumeric());

@@ -5,6 +5,7 @@ mod find;
 use std::ops::Range;
 
 use sangam_sdk::prelude::*;
+use serde_json::Value;
 
 /// Replaces e-mail addresses, IP addresses and phone numbers.
 #[derive(Deserialize, JsonSchema)]
@@ -26,12 +27,28 @@ impl Plugin for Mask {
     type Input = Record;
     type Output = Record;
 
-    fn process(&self, record: Record) -> Result<Outcome<Record>> {
-        Ok(sangam_text::rewrite(record, |text, _| self.mask(text)))
+    fn process(&self, mut record: Record) -> Result<Outcome<Record>> {
+        let before = record.other_mut().clone();
+        let added = record.other_mut().iter_mut().filter(|(key, _)| *key != "hreflang");
+        added.for_each(|(_, value)| self.mask_all(value));
+        let masked = (*record.other_mut() != before).then(|| record.clone());
+        Ok(match sangam_text::rewrite(record, |text, _| self.mask(text)) {
+            Outcome::Keep => masked.map_or(Outcome::Keep, Outcome::emit),
+            outcome => outcome,
+        })
     }
 }
 
 impl Mask {
+    fn mask_all(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.mask(text),
+            Value::Array(all) => all.iter_mut().for_each(|value| self.mask_all(value)),
+            Value::Object(all) => all.values_mut().for_each(|value| self.mask_all(value)),
+            _ => {}
+        }
+    }
+
     fn mask(&self, text: &str) -> String {
         let text = replace(text, find::emails(text), &self.email);
         let text = replace(&text, find::ips(&text), &self.ip);
@@ -57,6 +74,10 @@ mod tests {
     #[test]
     fn contact_details_are_masked_in_any_script() {
         for (text, expected) in [
+            (
+                "030/12345678, ０９０－１２３４－５６７８, 212–555–0123, 91 98765 43210",
+                "[PHONE], [PHONE], [PHONE], [PHONE]",
+            ),
             (
                 "Tel.: 2345 6789, फोन 2345678, a@b.example으로",
                 "Tel.: [PHONE], फोन [PHONE], [EMAIL]으로",
@@ -92,8 +113,24 @@ mod tests {
     }
 
     #[test]
+    fn other_keys_are_masked_too() {
+        let record = |mail| {
+            Record::from_json(
+                sangam_sdk::Kind::Document,
+                &json!({"text": "", "notes": [{"by": mail}]}).to_string(),
+            )
+            .unwrap()
+        };
+        assert_eq!(
+            Mask::default().process(record("a@b.example")).unwrap(),
+            Outcome::emit(record("[EMAIL]"))
+        );
+    }
+
+    #[test]
     fn other_numbers_stay() {
         for text in [
+            "+1 250 000 000, +12.345.678, +28.613939, 7500000000, icon@2x.png, 01/06/2024 10",
             "Rs. 2,45,000 and Rs 9876543210, 1 400 000 000 people, 100.200.300.400, +12.5%",
             "2024-06-01 10:30:00, 01.06.2024 10.30, 01-06-2024 12, 1990-2000 2010, 1780300800",
             "ISBN 978-3-16-148410-0, ISBN 0-306-40615-2, 0.1234567890, pi is 3.1415926535",

@@ -105,7 +105,7 @@ mod tests {
             ("", "en", "A BAD, word!", "listed_word: bad word"),
             ("", "en", "A bad wordsmith's gift", ""),
             ("", "de", "Das Gift", "listed_word: gift"),
-            ("", "zh", "他喜欢赌博。", "listed_word: 赌 博"),
+            ("", "zh", "他喜欢赌博。", "listed_word: 赌博"),
             ("", "hi", "कुल स्कूल", ""),
             ("", "hi", "\u{95b}हर", "listed_word: ज\u{93c}हर"),
             ("http://user@a.SPAM.example:80/x", "en", "", "listed_domain: spam.example"),

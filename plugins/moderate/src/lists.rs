@@ -7,7 +7,7 @@ use aho_corasick::AhoCorasick;
 use foldhash::quality::FixedState;
 use icu_normalizer::ComposingNormalizerBorrowed;
 use sangam_sdk::prelude::*;
-use sangam_text::{fold, lang_of_file};
+use sangam_text::{fold, is_unspaced, lang_of_file};
 
 use crate::host_of;
 
@@ -45,10 +45,12 @@ impl Words {
         let mut found = Vec::new();
         for (_, list) in self.0.iter().filter(|(own, _)| own.is_none() || **own == lang) {
             for text in texts.map(spaced) {
-                found.extend(
-                    list.find_overlapping_iter(&text)
-                        .map(|hit| text[hit.range()].trim().to_owned()),
-                );
+                found.extend(list.find_overlapping_iter(&text).map(|hit| {
+                    text[hit.range()].trim().replace(
+                        ' ',
+                        if text[hit.range()].contains(is_unspaced) { "" } else { " " },
+                    )
+                }));
             }
         }
         found

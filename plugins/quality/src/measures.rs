@@ -16,6 +16,8 @@ type Verdict = Result<(), String>;
 const JUDGED_BYTES: usize = 1 << 20;
 /// A line of so many words is prose, with a stop or without.
 const PROSE_WORDS: usize = 10;
+/// So is one of more characters than this, as where long words are wrapped at 72 columns.
+const PROSE_CHARS: usize = 50;
 /// In fewer words, no stop word need turn up.
 const STOP_WORDS_FROM: usize = 100;
 const VARIETY_WINDOW: usize = 30;
@@ -78,7 +80,8 @@ impl Text<'_> {
 
         let (mut stopped, mut prose) = (0, 0);
         for (line, tokens) in self.lines.iter().zip(&self.tokens) {
-            let is_long = word_count(tokens) >= PROSE_WORDS;
+            let is_long =
+                word_count(tokens) >= PROSE_WORDS || line.chars().nth(PROSE_CHARS).is_some();
             // A paragraph may lack its last stop.
             let has_stop = ends_with_stop(line) || (is_long && line.split(' ').any(ends_with_stop));
             // Some write no stops at all. Where the order of words is judged, that can tell instead.

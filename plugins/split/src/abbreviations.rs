@@ -33,6 +33,13 @@ pub fn classify(word: &str, code: &str) -> Abbreviation {
     }
 }
 
+/// Urdu's full stop also follows initials, which are the names of English letters.
+pub fn is_urdu_initial(word: &str) -> bool {
+    "اے بی ڈی ای ایف ایچ جے ایل ایم این کیو آر ایس ٹی یو وی ڈبلیو ایکس وائی زیڈ"
+        .split(' ')
+        .any(|name| name == word)
+}
+
 /// Whether `text` opens with a word that is capitalised only at the start of a sentence.
 pub fn starts_sentence(text: &str) -> bool {
     let word = text.split(|char: char| !char.is_alphabetic()).next().unwrap_or_default();
@@ -77,7 +84,7 @@ static LISTED: LazyLock<HashMap<&str, Abbreviation>> = LazyLock::new(|| {
 // seldom ends a sentence in any.
 const LEADING: &str = "Mr Mrs Ms Dr Drs Dra Prof Rev Hon Sen Sens Rep Reps Gov Gen Lt Col Maj Capt Sgt \
     Cpl Pvt Adm Cmdr Supt Insp Det Pres Atty Amb Adv Smt Shri Sh Thiru Md Mohd Mt Ft Fr Messrs Mme Mlle \
-    MM Mgr Sra Srta Sres Dña Lic Ing Sig Dott Avv Hr Hrn Bw Bi Bibi Dk Dkt Mh Mhe Mnr Mev Doç Sn Av Yrd \
+    MM Mgr EE Sra Srta Sres Dña Lic Ing Sig Dott Avv Hr Hrn Bw Bi Bibi Dk Dkt Mh Mhe Mnr Mev Doç Sn Av Yrd \
     Tn Ny Bpk vs v cf e.g i.e E.g I.e viz approx z.B d.h bzw ca vgl sog ggf inkl evtl bspw p.ex p.ej ex \
     np tzw tzn prof dr mr mgr inż ul např tj napr npr ун ул им проф акад т.е т.к напр см \
     डॉ डा प्रो श्री श्रीमती सुश्री स्व पं मो कु सौ ले ডা ড মো মোসা ডঃ ડૉ ડો પ્રો ਡਾ ਪ੍ਰੋ திரு திருமதி டாக்டர் செல்வி \
@@ -93,7 +100,7 @@ const TRAILING: &str = "etc Inc Ltd Co Corp Bros Jr Sr St Ave Blvd Rd Dept Univ 
     எஃப் எச் ஹெச் எல் எம் என் ஆர் எஸ் ఎఫ్ హెచ్ ఎల్ ఎం ఎమ్ ఎన్ ఆర్ ఎస్ వై \
     ಎಫ್ ಎಚ್ ಹೆಚ್ ಎಲ್ ಎಂ ಎಮ್ ಎನ್ ಆರ್ ಎಸ್ എഫ് എച്ച് എൽ എം എൻ ആർ എസ് එල් එම් එන් ආර් එස්";
 const SHORT_VERBS: &str = "है हैं था थे थी थीं हो हों हूँ हूं की दी ली दें लें दो लो लीं दीं कीं न ना छ छे भो \
-    में को છે છો છું લો દો ના হ না ਹੈ ਸੀ ਹੋ ਹਾਂ ਸਾਂ வா போ ය වේ වී ද දී යි නෑ";
+    में को છે છો છું લો દો ના হ না ਹੈ ਸੀ ਹੋ ਹਾਂ ਸਾਂ ये घे दे வா போ ය වේ වී ද දී යි නෑ";
 const STARTERS: &str = "The This That These Those There It He She They We You I In On At If But And However \
     When While What Why How A An As For So His Her Their Our Then To \
     Der Die Das Ein Eine Er Sie Es Wir Ich Im Aber Und Wenn Le La Les Il Elle Ils Nous Ce Mais El Los Las Pero En";

@@ -80,8 +80,9 @@ impl Candidate<'_> {
         if is_stop(first) || matches!(first, ',' | ';' | ':' | '，' | '、' | '،' | ')') {
             return false;
         }
-        // Khmer's "etc.", and Thai's abbreviations.
-        if self.after.starts_with("ល។")
+        // Khmer's "etc.", Urdu's initials and Thai's abbreviations.
+        if (self.stops == "۔" && abbreviations::is_urdu_initial(self.word()))
+            || self.after.starts_with("ល។")
             || self.before.ends_with("។ល")
             || (self.stops == "." && self.before.ends_with(thai::is_thai))
         {
@@ -210,6 +211,7 @@ mod tests {
     fn other_scripts_have_their_own_stops() {
         check("ur", "بارش ہوئی۔| کیوں؟| پتا نہیں۔");
         check("am", "ዝናብ፡ ጣለ።|ሄድን፡፡| መጣን::| በላን");
+        check("ur", "ڈاکٹر اے۔ کیو۔ خان نے کہا۔| کیوں؟");
         check("km", "ភ្លៀងធ្លាក់។| យើងទិញបាយ ត្រី ។ល។ នៅផ្សារ។");
         check(
             "th",

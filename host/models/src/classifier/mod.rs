@@ -11,6 +11,9 @@ use crate::encoder::{Device, TextClassifier};
 use crate::hub::Repository;
 use crate::{lid, ngram};
 
+/// A name that ends so is no hub model's.
+const FILES: [&str; 6] = [".lid", ".ftz", ".bin", ".arpa", ".gz", ".zst"];
+
 /// Each label with its probability, or with its value if the model gives a score.
 pub type Labels = Vec<(String, f32)>;
 
@@ -28,6 +31,9 @@ pub fn load<R: BufRead>(
 ) -> Result<Box<dyn Classifier>> {
     let path = match (Path::new(name), name.splitn(3, '/').nth(2)) {
         (path, _) if path.is_file() => path.to_owned(),
+        (path, None) if !path.exists() && FILES.iter().any(|own| name.ends_with(own)) => {
+            bail!("there is no file {name}")
+        }
         (path, Some(file)) if !path.is_dir() => {
             Repository::open(&name[..name.len() - file.len() - 1])?.require(file)?
         }

@@ -82,8 +82,11 @@ impl CorpusSink {
             let present = shelf::languages(dir)?;
             ensure!(
                 saved.is_some() || present.is_empty(),
-                "it holds a corpus that this pipeline and store did not write; name another folder"
+                "it holds a corpus that this pipeline and store did not write in this place; name another folder"
             );
+            if afresh && !present.is_empty() {
+                log::warn!("starting over, so the corpus in {} is replaced", dir.display());
+            }
             let saved = saved.filter(|_| !afresh);
             let mut state =
                 saved.unwrap_or(State { format: settings.format, languages: BTreeMap::new() });

@@ -9,26 +9,29 @@ use super::layout::{Line, PROSE_SIZE, Region, Sums, encloses};
 const TEXT_SIZE: f32 = 3.0 * PROSE_SIZE;
 const TEASER_LINES: usize = 8;
 
-pub fn mark(lines: &mut [Line], regions: &[Region], headline: Option<usize>) {
+pub fn mark<'a>(lines: &mut [Line], regions: &[Region<'a>], headline: Option<usize>) {
     let has_headline = |region: &Region| headline.is_some_and(|at| region.lines.contains(&at));
     let prose = Sums::prose(lines);
-    let comments = regions.iter().filter(|region| {
-        region.hint == Hint::Comments
-            && !has_headline(region)
-            && prose.over(&region.lines) < 0.97 * prose.total()
+    let family = families(regions, &prose);
+    let rivals = regions.iter().filter(|region| {
+        region.hint == Hint::Rival && !has_headline(region) && family(region) < 0.97 * prose.total()
     });
-    mark_all(lines, comments);
+    mark_all(lines, rivals);
 
     let (prose, links) = (Sums::prose(lines), Sums::of(lines, |line| line.is_link().into()));
     let content = regions.iter().filter(|region| region.hint == Hint::Content);
     let content = content.max_by(|a, b| prose.over(&a.lines).total_cmp(&prose.over(&b.lines)));
     let content = content.filter(|content| prose.over(&content.lines) > TEXT_SIZE);
-    let is_wrapper = |region: &Region| {
+    let family = families(regions, &prose);
+    let is_wrapper = |region: &Region<'a>| {
         let share = prose.over(&region.lines) / prose.total();
-        let is_apart = content.is_some_and(|content| {
-            content.lines.end <= region.lines.start || region.lines.end <= content.lines.start
-        });
-        (share > 0.5 && !is_apart) || (share > 0.2 && has_headline(region))
+        let is_apart = region.element.name() == "aside"
+            || content.is_some_and(|content| {
+                content.lines.end <= region.lines.start || region.lines.end <= content.lines.start
+            });
+        (share > 0.5 && !is_apart)
+            || (family(region) > 0.7 * prose.total() && !is_apart)
+            || (share > 0.2 && has_headline(region))
     };
     // Quoted posts come in boxes with names like `social`.
     let is_quote = |at: usize| {
@@ -40,7 +43,7 @@ pub fn mark(lines: &mut [Line], regions: &[Region], headline: Option<usize>) {
     let is_note = |region: &Region| {
         let own = &region.lines;
         links.over(own) == 0.0
-            && own.len() > 1
+            && (own.len() > 1 || region.element.name() != "aside")
             && prose.over(own) > PROSE_SIZE
             && region.parent.is_some_and(|parent| {
                 prose.over(&regions[parent].lines)
@@ -62,6 +65,17 @@ pub fn mark(lines: &mut [Line], regions: &[Region], headline: Option<usize>) {
     {
         mark_all(lines, teasers.into_iter());
     }
+}
+
+/// For a region, the prose in all of its tag and class: a text may be cut into many such boxes.
+fn families<'a>(regions: &[Region<'a>], prose: &Sums) -> impl Fn(&Region<'a>) -> f32 + use<'a> {
+    let kind =
+        |region: &Region<'a>| (region.element.name(), region.element.attr("class"), region.depth);
+    let mut totals = BTreeMap::<_, f32>::new();
+    for region in regions.iter().filter(|region| region.hint != Hint::None) {
+        *totals.entry(kind(region)).or_default() += prose.over(&region.lines);
+    }
+    move |region| totals.get(&kind(region)).copied().unwrap_or(0.0)
 }
 
 /// Runs of boxes that each have a link to another page, then a little of its text.

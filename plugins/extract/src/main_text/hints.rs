@@ -9,86 +9,35 @@ pub enum Hint {
     Content,
     /// Stands beside the main text, unless most of that is inside: a wrapper may be named `has-sidebar`.
     Furniture,
-    /// Furniture, or a note in a manual.
+    /// Furniture, unless it is plain prose among the main text, like a note in a manual.
     Aside,
-    /// Readers' comments, which can be longer than the main text.
-    Comments,
+    /// Readers' comments or a hidden copy, which can be longer than the main text.
+    Rival,
 }
 
-/// Words of a class or id.
-const FURNITURE: &[&str] = &[
-    "ad",
-    "ads",
-    "adv",
-    "author",
-    "banner",
-    "bio",
-    "byline",
-    "caption",
-    "cta",
-    "credit",
-    "credits",
-    "date",
-    "dateline",
-    "disclaimer",
-    "footer",
-    "gallery",
-    "hidden",
-    "login",
-    "masthead",
-    "menu",
-    "meta",
-    "modal",
-    "more",
-    "nav",
-    "navbar",
-    "navigation",
-    "pager",
-    "pagination",
-    "popular",
-    "popup",
-    "promo",
-    "rail",
-    "share",
-    "sharing",
-    "signup",
-    "social",
-    "tags",
-    "teaser",
-    "timestamp",
-    "toc",
-    "toolbar",
-    "trending",
-    "widget",
+/// Words of a class or id, and beginnings of such words.
+#[rustfmt::skip]
+const FURNITURE: [&[&str]; 2] = [
+    &["ad", "ads", "adv", "author", "banner", "bio", "byline", "caption", "cta", "credit", "credits",
+        "date", "dateline", "disclaimer", "footer", "gallery", "hidden", "login", "masthead", "menu",
+        "meta", "modal", "nav", "navbar", "navigation", "pager", "pagination", "popular", "popup",
+        "promo", "rail", "share", "sharing", "signup", "social", "subscribe", "subscription", "tags",
+        "teaser", "timestamp", "toc", "toolbar", "trending"],
+    &["advert", "breadcrumb", "consent", "cookie", "copyright", "gdpr", "navfooter", "navheader",
+        "newsletter", "outbrain", "recommend", "related", "slideshow", "sponsor", "taboola"],
 ];
-/// Beginnings of such words.
-const FURNITURE_STEMS: &[&str] = &[
-    "advert",
-    "breadcrumb",
-    "consent",
-    "cookie",
-    "copyright",
-    "navfooter",
-    "navheader",
-    "newsletter",
-    "outbrain",
-    "gdpr",
-    "recommend",
-    "related",
-    "slideshow",
-    "sponsor",
-    "subscri",
-    "taboola",
-];
+const ASIDE: [&[&str]; 2] = [&["more", "widget"], &["sidebar"]];
+const COMMENTS: [&[&str]; 2] = [&["comment", "comments", "commentlist"], &["disqus"]];
 
-pub fn of(element: &Element) -> Hint {
+/// `is_titled` is for a heading or a section under one, whose id is made from the heading's words.
+pub fn of(element: &Element, is_titled: bool) -> Hint {
     let mut hint = match element.name() {
         "button" | "dialog" | "figcaption" | "footer" | "form" | "label" | "select" | "svg" => {
             Hint::Furniture
         }
         "aside" => Hint::Aside,
         "main" | "article" => return Hint::Content,
-        "html" | "body" | "code" | "pre" => return Hint::None,
+        "html" | "body" => return Hint::None,
         _ => Hint::None,
     };
     for (name, value) in element.attrs() {
@@ -96,23 +45,25 @@ pub fn of(element: &Element) -> Hint {
             ("itemprop", "articleBody") | ("role", "main") => return Hint::Content,
             ("role", "banner" | "complementary" | "dialog" | "search")
             | ("aria-hidden", "true") => hint = Hint::Furniture,
-            ("style", _) if value.replace(' ', "").contains("display:none") => {
-                hint = Hint::Furniture
-            }
+            ("style", _) if value.replace(' ', "").contains("display:none") => return Hint::Rival,
+            ("id", _) if is_titled => {}
             ("class" | "id", _) => {
                 if hint == Hint::None && value.split_ascii_whitespace().any(names_content) {
                     hint = Hint::Content;
                 }
                 for word in value.split_ascii_whitespace().flat_map(words) {
-                    let begins = |stem: &&str| {
-                        word.get(..stem.len()).is_some_and(|own| own.eq_ignore_ascii_case(stem))
+                    let is_in = |[whole, stems]: [&[&str]; 2]| {
+                        let begins = |stem: &&str| {
+                            word.get(..stem.len()).is_some_and(|own| own.eq_ignore_ascii_case(stem))
+                        };
+                        whole.iter().any(|own| word.eq_ignore_ascii_case(own))
+                            || stems.iter().any(begins)
                     };
-                    let is = |own: &&str| word.eq_ignore_ascii_case(own);
-                    if ["comment", "comments", "commentlist", "disqus"].iter().any(is) {
-                        return Hint::Comments;
-                    } else if FURNITURE.iter().any(is) || FURNITURE_STEMS.iter().any(begins) {
+                    if is_in(COMMENTS) {
+                        return Hint::Rival;
+                    } else if is_in(FURNITURE) {
                         hint = Hint::Furniture;
-                    } else if begins(&"sidebar") && hint != Hint::Furniture {
+                    } else if is_in(ASIDE) && hint != Hint::Furniture {
                         hint = Hint::Aside;
                     }
                 }
@@ -134,10 +85,12 @@ fn names_content(name: &str) -> bool {
         && words.next().is_none()
 }
 
-/// Of `share-bar`, `share_bar` and `shareBar`. Blogs put a post's topics among its classes.
+/// Of `share-bar`, `share_bar` and `shareBar`. Blogs put a post's topics among its classes, and
+/// Elementor calls every paragraph a widget.
 fn words(name: &str) -> impl Iterator<Item = &str> {
-    let is_topic =
-        ["tag-", "category-", "has-", "no-", "with-"].iter().any(|own| name.starts_with(own));
+    let is_topic = ["tag-", "category-", "has-", "no-", "with-", "elementor-widget"]
+        .iter()
+        .any(|own| name.starts_with(own));
     let bytes = if is_topic { &[] } else { name.as_bytes() };
     let words = bytes.chunk_by(|one, next| {
         one.is_ascii_alphabetic()

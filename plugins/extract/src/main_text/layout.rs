@@ -1,5 +1,6 @@
 //! A page as lines of text, and the elements around them.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use sangam_text::ends_with_stop;
@@ -78,15 +79,38 @@ pub fn of<'a>(segments: &'a Segments) -> (Vec<Line<'a>>, Vec<Region<'a>>) {
         while around.pop_if(|outer| regions[*outer].lines.end <= first).is_some() {}
         let (parent, depth) = (around.last().copied(), around.len());
         around.push(regions.len());
-        regions.push(Region {
-            element,
-            lines: first..end,
-            hint: hints::of(element),
-            parent,
-            depth,
-        });
+        regions.push(Region { element, lines: first..end, hint: Hint::None, parent, depth });
     }
+    add_hints(&lines, &mut regions);
     (lines, regions)
+}
+
+fn add_hints(lines: &[Line], regions: &mut [Region]) {
+    let is_section = |region: &Region| {
+        lines[region.lines.start].is_heading() && region.element.attr("id").is_some()
+    };
+    let kind = |region: &Region| {
+        (
+            region.depth,
+            region.element.name.local.clone(),
+            region.element.attr("class").map(str::to_owned),
+        )
+    };
+    let mut sections = HashMap::<_, usize>::new();
+    for region in regions.iter().filter(|region| is_section(region)) {
+        *sections.entry(kind(region)).or_default() += 1;
+    }
+    for region in regions {
+        // A blog has one section called "comments", and a manual many of that make.
+        let is_titled =
+            is_section(region) && (region.lines.len() == 1 || sections[&kind(region)] >= 3);
+        // Highlighted code has classes like "comment".
+        let is_code =
+            [region.lines.start, region.lines.end - 1].iter().all(|at| lines[*at].block == "pre");
+        if !is_code {
+            region.hint = hints::of(region.element, is_titled);
+        }
+    }
 }
 
 impl Line<'_> {

@@ -75,12 +75,14 @@ fn core(lines: &[Line], regions: &[Region]) -> Range<usize> {
     inside.iter().rfind(is_core).map_or(best, |region| &region.lines).clone()
 }
 
-/// Whether `other` is more of the same text: a paragraph beside it, or a box of its kind.
+/// Whether `other` is more of the same text: a paragraph or list beside it, or a box of its kind.
 fn goes_on_in(own: &Region, other: &Region) -> bool {
     let [kind, others] =
         [own, other].map(|region| (region.element.name(), region.element.attr("class")));
     let is_beside = own.parent == other.parent;
+    let is_list = matches!(others.0, "ul" | "ol" | "dl" | "table" | "pre")
+        && own.lines.end <= other.lines.start;
     (other.lines.end <= own.lines.start || own.lines.end <= other.lines.start)
-        && ((is_beside && other.lines.len() == 1)
+        && ((is_beside && (other.lines.len() == 1 || (is_list && own.hint != Hint::Content)))
             || (kind == others && (is_beside || kind.1.is_some())))
 }
