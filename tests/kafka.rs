@@ -217,3 +217,16 @@ fn hosts_that_join_and_leave_do_nothing_twice() {
     let all = written(0) + &written(1);
     assert_eq!((all.lines().count(), numbers(&all)), (sent, (0..sent).collect()));
 }
+
+#[test]
+fn a_topic_becomes_a_corpus_and_what_is_published_twice_is_there_once() {
+    let (broker, desk) = (Broker::start(), Desk::new());
+    let topic = format!("kafka://{}/pages", broker.address());
+    let pages = CLEAN_CRAWL.replace("\"html\":", "\"body\":");
+    for _ in 0..2 {
+        desk.pipe(&pages, &format!("publish - --field html=body --to {topic}"));
+        desk.ok(&format!("clean {topic} --until-idle"));
+        assert_has(&desk.read("corpus/README.md"), "| eng_Latn | 1 |");
+        assert_eq!(desk.read("corpus/hin_Deva/00000.jsonl").lines().count(), 1);
+    }
+}

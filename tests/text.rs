@@ -180,3 +180,13 @@ fn fasttext_args(desk: &Desk) -> Args {
         ..Args::default()
     }
 }
+
+#[test]
+fn markup_in_a_sample_of_code_is_not_stray() {
+    for (element, expected) in [("pre", "<b>bold</b>"), ("p", "bold")] {
+        let page = apply("extract", json!({"html": format!("<{element}>&lt;b>bold&lt;/b>")}))
+            .records()
+            .remove(0);
+        assert_eq!(field(&apply("clean", page).records(), "text"), [expected]);
+    }
+}

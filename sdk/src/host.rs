@@ -54,8 +54,8 @@ pub fn places() -> Vec<String> {
 
 /// Sets each `(key, value)` unless the key is set, and returns the values that stand.
 ///
-/// A record can arrive twice, so let the value name the record (by its [`places`] entry, say): finding one's own
-/// value then means "first", on a replay too.
+/// A record can arrive twice, so let the value name the record (by its [`places`] entry, say):
+/// finding one's own value then means "first", on a replay too.
 pub fn claim(need: &str, entries: &[(String, String)]) -> Vec<String> {
     calls::claim(need, entries)
 }

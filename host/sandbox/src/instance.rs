@@ -76,8 +76,9 @@ impl Instance {
         Ok(instance)
     }
 
-    /// One outcome for each record, which was read at its entry in `places`. An error is never the records' fault. `watch` sees the outcomes
-    /// as they come, and may end a batch in which every record takes its whole time to fail.
+    /// One outcome for each record, which was read at its entry in `places`. An error is never the
+    /// records' fault. `watch` sees the outcomes as they come, and may end a batch in which every
+    /// record takes its whole time to fail.
     pub fn process(
         &mut self,
         records: &[&Record],

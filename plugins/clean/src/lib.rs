@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use icu_normalizer::ComposingNormalizerBorrowed;
 use sangam_sdk::prelude::*;
-use sangam_text::{cyrillic, mojibake, rewrite};
+use sangam_text::{SHOWS_MARKUP, cyrillic, mojibake, rewrite};
 use spelling::Spelling;
 
 const ROUNDS: usize = 4;
@@ -20,7 +20,7 @@ const ROUNDS: usize = 4;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Clean {
-    /// Leave HTML tags and entities in the text, as for pages about HTML.
+    /// Leave HTML tags and entities in all text, not only in pages whose code samples have them.
     keep_markup: bool,
     /// For each language, its `letters`, and maps of `spelling` and of whole `words`.
     #[schemars(with = "BTreeMap<String, Spelling>")]
@@ -46,8 +46,10 @@ impl Plugin for Clean {
             Record::Pair(pair) => pair.src_text.is_empty() || pair.tgt_text.is_empty(),
             _ => false,
         };
+        let keep_markup = self.keep_markup
+            || record.origin().is_some_and(|own| own.other.contains_key(SHOWS_MARKUP));
         let was_blank = is_blank(&record);
-        Ok(match rewrite(record, |text, lang| self.clean(text, lang)) {
+        Ok(match rewrite(record, |text, lang| self.clean(text, lang, keep_markup)) {
             Outcome::Emit(records) if !records.iter().any(is_blank) => Outcome::Emit(records),
             Outcome::Keep if !was_blank => Outcome::Keep,
             _ => Outcome::reject("no_text"),
@@ -56,9 +58,9 @@ impl Plugin for Clean {
 }
 
 impl Clean {
-    fn clean(&self, text: &str, lang: Option<Lang>) -> String {
+    fn clean(&self, text: &str, lang: Option<Lang>, keep_markup: bool) -> String {
         let text = mojibake::repair(text);
-        let text = if self.keep_markup { Cow::from(&*text) } else { markup::strip(&text) };
+        let text = if keep_markup { Cow::from(&*text) } else { markup::strip(&text) };
         let text = characters::tidy(&text);
         let text = cyrillic::mend(&text);
         let mut text = nfc(&text);
@@ -88,7 +90,7 @@ mod tests {
     fn check(settings: &str, lang: &str, cases: &[(&str, &str)]) {
         let plugin: Clean = Harness::new().start(settings.parse().unwrap()).unwrap();
         for (text, expected) in cases {
-            assert_eq!(plugin.clean(text, lang.parse().ok()), *expected);
+            assert_eq!(plugin.clean(text, lang.parse().ok(), false), *expected);
         }
     }
 
@@ -169,8 +171,13 @@ mod tests {
         let (mut rng, plugin) = (fastrand::Rng::with_seed(1), Clean::default());
         for _ in 0..20_000 {
             let text: String = (0..rng.usize(..10)).map(|_| rng.choice(parts).unwrap()).collect();
-            let once = plugin.clean(&text, None);
-            assert_eq!(plugin.clean(&once, None), once, "{:?}", text.escape_unicode().to_string());
+            let once = plugin.clean(&text, None, false);
+            assert_eq!(
+                plugin.clean(&once, None, false),
+                once,
+                "{:?}",
+                text.escape_unicode().to_string()
+            );
         }
     }
 }

@@ -7,7 +7,7 @@ mod segments;
 
 use facts::Facts;
 use sangam_sdk::prelude::*;
-use sangam_text::mojibake;
+use sangam_text::{SHOWS_MARKUP, mojibake};
 
 /// Turns a page into a document, with each heading, paragraph, cell and list item on its own line.
 /// It adds `title`, `date`, `hreflang`, `opt_out` and `translated_by` where the page has them.
@@ -37,6 +37,9 @@ impl Plugin for Extract {
                     if !(key == "date" && page.origin.meta.contains_key(key)) {
                         page.origin.other.entry(key).or_insert(value);
                     }
+                }
+                if segments.shows_markup() {
+                    page.origin.other.insert(SHOWS_MARKUP.into(), true.into());
                 }
                 if self.all { segments.text } else { main.lines.join("\n") }
             }

@@ -53,6 +53,17 @@ pub fn of(page: &Html) -> Segments<'_> {
     Segments { text: writer.out, elements }
 }
 
+impl Segments<'_> {
+    /// Whether a sample of code has what may be a tag or an entity.
+    pub fn shows_markup(&self) -> bool {
+        let mut samples = self
+            .elements
+            .iter()
+            .filter(|(element, _)| matches!(element.name(), "code" | "pre" | "samp" | "tt"));
+        samples.any(|(_, range)| self.text[range.clone()].contains(['<', '&']))
+    }
+}
+
 #[derive(Default)]
 struct Writer {
     out: String,

@@ -12,6 +12,9 @@ pub use tokens::{
     words,
 };
 
+/// The key by which `extract` tells `clean` that a page's tags and entities are meant to be read.
+pub const SHOWS_MARKUP: &str = "shows_markup";
+
 /// Puts what `change` makes of each text of `record` in its place.
 pub fn rewrite(
     mut record: Record,

@@ -22,7 +22,11 @@ pub fn write(settings: &CorpusSettings, languages: &BTreeMap<String, Progress>) 
         path.set_file_name("README.new.md");
         log::info!("the data card was edited, so the new one is {}", path.display());
     }
-    Ok(fs::write(path, sealed(&card(settings.format, languages)?))?)
+    // A card that a crash had cut short would pass for edited.
+    let draft = settings.to.join(".draft");
+    fs::write(&draft, sealed(&card(settings.format, languages)?))?;
+    fs::File::open(&draft)?.sync_all()?;
+    Ok(fs::rename(draft, path)?)
 }
 
 fn card(format: CorpusFormat, languages: &BTreeMap<String, Progress>) -> Result<String> {

@@ -59,6 +59,7 @@ impl<'a> Shelf<'a> {
             Ok(file) if file.len() >= progress.bytes => {
                 File::options().write(true).open(open)?.set_len(progress.bytes)?
             }
+            Err(_) if progress.bytes == 0 => {}
             // It was converted, or someone took it away or changed it.
             _ => (progress.shard, progress.bytes) = (progress.shard + 1, 0),
         }

@@ -29,8 +29,7 @@ pub fn mark<'a>(lines: &mut [Line], regions: &[Region<'a>], headline: Option<usi
             || content.is_some_and(|content| {
                 content.lines.end <= region.lines.start || region.lines.end <= content.lines.start
             });
-        (share > 0.5 && !is_apart)
-            || (family(region) > 0.7 * prose.total() && !is_apart)
+        (!is_apart && (share > 0.5 || family(region) > 0.7 * prose.total()))
             || (share > 0.2 && has_headline(region))
     };
     // Quoted posts come in boxes with names like `social`.
