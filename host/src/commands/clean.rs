@@ -6,8 +6,7 @@ use anyhow::Result;
 use sangam_sdk::Lang;
 use serde_json::{Value, json};
 
-use super::{Crawl, KafkaArgs, Reading, StoreArg};
-use crate::pipeline::{self, Options, Resources, Spec};
+use super::{Crawl, KafkaArgs, Reading, StoreArg, launch};
 use crate::sink::CorpusFormat;
 
 #[derive(clap::Args)]
@@ -48,13 +47,6 @@ impl Clean {
         spec["stages"]["lid"]["grant"] = Value::from_iter(self.lid.map(|model| ("lid", model)));
         spec["stages"]["quality"]["annotate"] = json!(self.annotate);
         spec["sinks"]["corpus"]["corpus"] = json!({"to": self.out, "format": self.format});
-        self.kafka.apply(&mut spec)?;
-        let resources = Resources::new()?;
-        let mut plan = pipeline::check(Spec::new(spec), &resources)?;
-        plan.store = self.store.location;
-        let Reading { until_idle, from_start } = self.reading;
-        let options =
-            Options { inputs: self.crawl.inputs, until_idle, from_start, ..Options::default() };
-        pipeline::launch(plan, &resources, options)
+        launch(spec, self.kafka, self.store, self.crawl.inputs, self.reading)
     }
 }

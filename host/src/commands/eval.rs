@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::eval::{Bleu, Chrf, Tokenizer};
-use crate::source::open_text;
+use crate::source::read_text;
 
 #[derive(clap::Args)]
 pub struct Eval {
@@ -52,8 +52,7 @@ impl Eval {
 }
 
 fn lines(path: &Path) -> Result<Vec<String>> {
-    let text = io::read_to_string(open_text(Some(path).filter(|path| *path != "-"))?);
-    let text = text.with_context(|| format!("reading {}", path.display()))?;
+    let text = read_text(Some(path).filter(|path| *path != "-"))?;
     let lines = text.split_terminator(if text.contains('\n') { '\n' } else { '\r' });
     Ok(lines.map(|line| line.trim_end().to_owned()).collect())
 }

@@ -168,17 +168,28 @@ impl Storing {
         mine["model"] = json!(self.model);
         mine["device"] = json!(self.device.device);
         mine["feed"] = json!(self.feed);
-        self.kafka.apply(&mut spec)?;
-        let resources = Resources::new()?;
-        let mut plan = pipeline::check(Spec::new(spec), &resources)?;
-        plan.store = self.store.location;
-        let Reading { until_idle, from_start } = reading;
-        pipeline::launch(
-            plan,
-            &resources,
-            Options { inputs, until_idle, from_start, ..Options::default() },
-        )
+        launch(spec, self.kafka, self.store, inputs, reading)
     }
+}
+
+/// Runs a pipeline that a command has put together.
+fn launch(
+    mut spec: Value,
+    kafka: KafkaArgs,
+    store: StoreArg,
+    inputs: Vec<Address>,
+    reading: Reading,
+) -> Result<()> {
+    kafka.apply(&mut spec)?;
+    let resources = Resources::new()?;
+    let mut plan = pipeline::check(Spec::new(spec), &resources)?;
+    plan.store = store.location;
+    let Reading { until_idle, from_start } = reading;
+    pipeline::launch(
+        plan,
+        &resources,
+        Options { inputs, until_idle, from_start, ..Options::default() },
+    )
 }
 
 impl Cli {

@@ -1,15 +1,15 @@
 //! `sangam train`.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use sangam_language::{Writing, writes};
 use sangam_sdk::{Kind, Lang, Record};
 use sangam_text::profile::Profile;
 
-use crate::source::{self, extension, open_text, walk};
+use crate::source::{self, extension, read_text, walk};
 
 /// A profile from fewer sentences would take prose for word salad.
 const PROFILE_SENTENCES: usize = 500;
@@ -117,8 +117,7 @@ fn lines(path: &Path) -> Result<Vec<String>> {
         let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
         Vec::from_iter(lines.map(str::to_owned))
     };
-    let text = io::read_to_string(open_text(Some(path))?)
-        .with_context(|| format!("reading {}", path.display()))?;
+    let text = read_text(Some(path))?;
     if !["jsonl", "ndjson"].contains(&extension(path).as_str()) {
         return Ok(split(&text));
     }

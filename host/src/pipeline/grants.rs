@@ -1,9 +1,9 @@
 //! Answers a stage's host calls with what the pipeline granted it.
 
 use std::collections::HashMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use sangam_models::classifier::{Classifier, Labels};
@@ -12,7 +12,7 @@ use sangam_sandbox::{Host, Need};
 use sangam_sdk::Capability;
 
 use super::{Resources, Spec};
-use crate::source::{open_text, walk};
+use crate::source::{read_text, walk};
 
 /// The grant that names the language model in the binary.
 pub const BUILT_IN_CLASSIFIER: &str = "builtin";
@@ -118,9 +118,8 @@ pub fn encoder_name(model: &str, spec: &Spec) -> Result<String> {
 
 fn read_texts(path: &Path) -> Result<Vec<(String, String)>> {
     let read = |file: PathBuf| {
-        let text = io::read_to_string(open_text(Some(&file))?);
         let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Ok((name, text.with_context(|| format!("reading {}", file.display()))?))
+        Ok((name, read_text(Some(&file))?))
     };
     let files = walk(path)?;
     ensure!(!files.is_empty(), "{} holds no files", path.display());

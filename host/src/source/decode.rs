@@ -37,6 +37,12 @@ pub fn open_text(path: Option<&Path>) -> Result<BufReader<Box<dyn Read + Send>>>
     Ok(BufReader::with_capacity(BUFFER_BYTES, Box::new(std::io::Cursor::new(head).chain(text))))
 }
 
+/// All that [`open_text`] gives.
+pub fn read_text(path: Option<&Path>) -> Result<String> {
+    let text = std::io::read_to_string(open_text(path)?);
+    text.with_context(|| format!("reading {}", path.unwrap_or(Path::new("-")).display()))
+}
+
 /// `path` without the extension of its compression.
 pub fn uncompressed(path: &Path) -> PathBuf {
     let is_packed = |end: &OsStr| end.eq_ignore_ascii_case("gz") || end.eq_ignore_ascii_case("zst");

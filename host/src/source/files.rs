@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::entries::{self, Entries};
-use super::folder::list;
+use super::folder::{any_within, list};
 use super::tracked::{Position, Tracked};
 use super::{
     Address, Batch, Fields, Place, Raw, Source, TextUnit, Unreadable, extension, jsonl, open_text,
@@ -52,11 +52,7 @@ impl Files {
 
     /// Whether it reads `file`, or anything in that folder.
     pub fn has(&self, file: &Path) -> bool {
-        let Ok(file) = file.canonicalize() else { return false };
-        self.paths
-            .iter()
-            .flatten()
-            .any(|path| path.canonicalize().is_ok_and(|path| path.starts_with(&file)))
+        any_within(self.paths.iter().flatten().map(PathBuf::as_path), file)
     }
 
     pub fn resuming(self, ledger: Arc<Ledger>, source: &str) -> Self {

@@ -9,8 +9,10 @@ use super::extension;
 const EXTENSIONS: [&str; 11] =
     ["jsonl", "ndjson", "warc", "wet", "parquet", "csv", "tsv", "html", "htm", "xhtml", "txt"];
 
-pub fn is_same(one: &Path, other: &Path) -> bool {
-    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+/// Whether one of `paths` is `outer`, or lies in that folder.
+pub fn any_within<'a>(mut paths: impl Iterator<Item = &'a Path>, outer: &Path) -> bool {
+    let Ok(outer) = outer.canonicalize() else { return false };
+    paths.any(|path| path.canonicalize().is_ok_and(|path| path.starts_with(&outer)))
 }
 
 /// The file at `path`, or all in the folder that are not hidden, by name.

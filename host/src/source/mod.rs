@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 pub use bitext::{Bitext, BitextFormat, BitextSettings};
-pub use decode::{extension, open_text, record};
+pub use decode::{extension, open_text, read_text, record};
 pub use fields::Fields;
 pub use files::{Files, Layout};
 pub use folder::walk;

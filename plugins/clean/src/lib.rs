@@ -35,24 +35,24 @@ impl Plugin for Clean {
         spelling::complete(&mut self.by_lang)
     }
 
-    fn process(&self, record: Record) -> Result<Outcome<Record>> {
+    fn process(&self, mut record: Record) -> Result<Outcome<Record>> {
         if let Record::Page(Page { html: Some(_), .. }) = record {
             return Ok(Outcome::reject(
                 "wrong_kind: it has `html`, so put `extract` before `clean`",
             ));
         }
-        let is_blank = |record: &Record| match record {
+        let keep_markup = self.keep_markup
+            || record.origin().is_some_and(|own| own.other.contains_key(SHOWS_MARKUP));
+        let changed = rewrite(&mut record, |text, lang| self.clean(text, lang, keep_markup));
+        let is_blank = match &record {
             Record::Document(document) => document.text.is_empty(),
             Record::Pair(pair) => pair.src_text.is_empty() || pair.tgt_text.is_empty(),
             _ => false,
         };
-        let keep_markup = self.keep_markup
-            || record.origin().is_some_and(|own| own.other.contains_key(SHOWS_MARKUP));
-        let was_blank = is_blank(&record);
-        Ok(match rewrite(record, |text, lang| self.clean(text, lang, keep_markup)) {
-            Outcome::Emit(records) if !records.iter().any(is_blank) => Outcome::Emit(records),
-            Outcome::Keep if !was_blank => Outcome::Keep,
-            _ => Outcome::reject("no_text"),
+        Ok(match (is_blank, changed) {
+            (true, _) => Outcome::reject("no_text"),
+            (false, true) => Outcome::emit(record),
+            (false, false) => Outcome::Keep,
         })
     }
 }

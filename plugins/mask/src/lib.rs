@@ -28,23 +28,24 @@ impl Plugin for Mask {
     type Output = Record;
 
     fn process(&self, mut record: Record) -> Result<Outcome<Record>> {
-        let before = record.other_mut().clone();
-        let added = record.other_mut().iter_mut().filter(|(key, _)| *key != "hreflang");
-        added.for_each(|(_, value)| self.mask_all(value));
-        let masked = (*record.other_mut() != before).then(|| record.clone());
-        Ok(match sangam_text::rewrite(record, |text, _| self.mask(text)) {
-            Outcome::Keep => masked.map_or(Outcome::Keep, Outcome::emit),
-            outcome => outcome,
-        })
+        let mut changed = sangam_text::rewrite(&mut record, |text, _| self.mask(text));
+        for (_, value) in record.other_mut().iter_mut().filter(|(key, _)| *key != "hreflang") {
+            self.mask_all(value, &mut changed);
+        }
+        Ok(if changed { Outcome::emit(record) } else { Outcome::Keep })
     }
 }
 
 impl Mask {
-    fn mask_all(&self, value: &mut Value) {
+    fn mask_all(&self, value: &mut Value, changed: &mut bool) {
         match value {
-            Value::String(text) => *text = self.mask(text),
-            Value::Array(all) => all.iter_mut().for_each(|value| self.mask_all(value)),
-            Value::Object(all) => all.values_mut().for_each(|value| self.mask_all(value)),
+            Value::String(text) => {
+                let masked = self.mask(text);
+                *changed |= masked != *text;
+                *text = masked;
+            }
+            Value::Array(all) => all.iter_mut().for_each(|value| self.mask_all(value, changed)),
+            Value::Object(all) => all.values_mut().for_each(|value| self.mask_all(value, changed)),
             _ => {}
         }
     }

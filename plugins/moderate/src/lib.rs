@@ -54,24 +54,12 @@ impl Plugin for Moderate {
         if let Some((reason, Some(detail))) = reasons.iter().find(|(_, detail)| detail.is_some()) {
             return Ok(Outcome::reject(format!("{reason}: {detail}")));
         }
-        Ok(
-            match self
-                .words
-                .find(
-                    [
-                        said("title")
-                            .filter(|title| !document.text.contains(title))
-                            .unwrap_or_default(),
-                        &document.text,
-                    ],
-                    origin.lang,
-                )
-                .get(self.max_words)
-            {
-                Some(word) => Outcome::reject(format!("listed_word: {word}")),
-                None => Outcome::Keep,
-            },
-        )
+        let title = said("title").filter(|title| !document.text.contains(title));
+        let found = self.words.find([title.unwrap_or_default(), &document.text], origin.lang);
+        Ok(match found.get(self.max_words) {
+            Some(word) => Outcome::reject(format!("listed_word: {word}")),
+            None => Outcome::Keep,
+        })
     }
 }
 

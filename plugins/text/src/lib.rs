@@ -5,7 +5,7 @@ pub mod mojibake;
 pub mod profile;
 mod tokens;
 
-use sangam_sdk::{Lang, Origin, Outcome, Record};
+use sangam_sdk::{Lang, Origin, Record};
 use serde_json::Value;
 pub use tokens::{
     Kind, Token, ends_with_stop, fold, is_closer, is_letter, is_sure_stop, is_unspaced, tokens,
@@ -15,18 +15,15 @@ pub use tokens::{
 /// The key by which `extract` tells `clean` that a page's tags and entities are meant to be read.
 pub const SHOWS_MARKUP: &str = "shows_markup";
 
-/// Puts what `change` makes of each text of `record` in its place.
-pub fn rewrite(
-    mut record: Record,
-    change: impl Fn(&str, Option<Lang>) -> String,
-) -> Outcome<Record> {
+/// Puts what `change` makes of each text of `record` in its place. Returns whether any changed.
+pub fn rewrite(record: &mut Record, change: impl Fn(&str, Option<Lang>) -> String) -> bool {
     let mut changed = false;
-    for (text, lang) in texts(&mut record) {
+    for (text, lang) in texts(record) {
         let new = change(text, lang);
         changed |= new != *text;
         *text = new;
     }
-    if changed { Outcome::emit(record) } else { Outcome::Keep }
+    changed
 }
 
 fn texts(record: &mut Record) -> Vec<(&mut String, Option<Lang>)> {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::ngram::{END, Estimate, START};
 
 /// A label's index is a byte.
-pub const MAX_LABELS: usize = 256;
+const MAX_LABELS: usize = 256;
 pub const ORDER: usize = 5;
 /// Scores are in this many parts of a nat.
 pub const STEPS: f32 = 8.0;
@@ -45,6 +45,10 @@ pub struct Builder {
 }
 
 impl Builder {
+    pub fn is_full(&self) -> bool {
+        self.labels.len() == MAX_LABELS
+    }
+
     pub fn add(&mut self, label: &str, model: &Estimate) {
         let backoff = |gram: &[char]| model.grams.get(gram).map_or(0.0, |found| found.backoff);
         let steps = |nats: f32| (nats * STEPS).round();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use sangam_sdk::Lang;
 
-use super::table::{Builder, MAX_LABELS, ORDER};
+use super::table::{Builder, ORDER};
 use super::{ADDED, ALONE, MAGIC, fold, words};
 use crate::ngram::{END, Estimate, START, estimate};
 
@@ -24,14 +24,12 @@ pub fn train(sentences: &BTreeMap<Lang, Vec<String>>, alone: bool) -> Result<Vec
         "training needs text in two languages at least, or in one to add"
     );
     let mut file = [MAGIC, if alone { ALONE } else { ADDED }].concat();
-    let (mut builder, mut labels) = (Builder::default(), 0);
+    let mut builder = Builder::default();
     let mut add = |label: &str, model: &Estimate| {
-        if labels == MAX_LABELS {
+        if builder.is_full() {
             std::mem::take(&mut builder).write(&mut file)?;
-            labels = 0;
         }
         builder.add(label, model);
-        labels += 1;
         anyhow::Ok(())
     };
     let mut crowds = BTreeMap::<&str, Vec<(Vec<char>, f64)>>::new();

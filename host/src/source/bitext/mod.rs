@@ -103,7 +103,7 @@ impl Bitext {
     }
 
     pub fn has(&self, file: &Path) -> bool {
-        self.corpora.iter().flat_map(Corpus::paths).any(|path| folder::is_same(path, file))
+        folder::any_within(self.corpora.iter().flat_map(Corpus::paths), file)
     }
 
     pub fn resuming(self, ledger: Arc<Ledger>, source: &str) -> Self {
