@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 #[path = "src/wasm.rs"]
 mod wasm;
 
-const PLUGINS: [&str; 11] = [
+const PLUGINS: [&str; 13] = [
     "extract",
     "lid",
     "lid-pair",
@@ -21,6 +21,8 @@ const PLUGINS: [&str; 11] = [
     "perplexity",
     "dedup",
     "mask",
+    "copy",
+    "translate",
 ];
 
 fn main() -> Result<()> {

@@ -23,7 +23,7 @@ Case = tuple[list[str], bool]
 
 
 def features(before: str, after: str) -> list[str]:
-    """As in plugins/split/src/thai.rs."""
+    """As in plugins/text/src/sentences/thai.rs."""
     sizes = [len(before.split(" ")[-1]), len(after.split(" ")[0])]
     near = [f"{side}{min(size, 127).bit_length()}" for side, size in zip("LR", sizes, strict=True)]
     return near + [one for n in (1, 3, 4, 6) for one in (f"<{before[-n:]}", f">{after[:n]}")]

@@ -1,6 +1,7 @@
 //! The encoder against sentence-transformers. `tests/bench/parity.py` does the same for more models.
 
-use sangam_models::encoder::{DEFAULT_MODEL, Encoder, Precision};
+use sangam_models::Precision;
+use sangam_models::encoder::{DEFAULT_MODEL, Encoder};
 
 use crate::support::*;
 

@@ -2,6 +2,7 @@
 
 mod corpus;
 mod embed;
+mod endpoint;
 mod eval;
 mod export;
 mod faults;
@@ -14,7 +15,9 @@ mod mine;
 mod pipeline;
 mod plugins;
 mod sandbox;
+mod sets;
 mod support;
 mod telemetry;
 mod text;
+mod translate;
 mod upgrade;

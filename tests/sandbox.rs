@@ -155,21 +155,6 @@ fn a_slow_host_call_blocks_no_other_instance() {
             self.0.wait();
             Ok(vec!["another".into()])
         }
-        fn classify(&self, _: &str, _: &[String], _: usize) -> Result<Vec<Vec<(String, f32)>>> {
-            unreachable!()
-        }
-        fn labels(&self, _: &str) -> Result<Vec<String>> {
-            unreachable!()
-        }
-        fn embed(&self, _: &str, _: &[String]) -> Result<Vec<Vec<f32>>> {
-            unreachable!()
-        }
-        fn asset(&self, _: &str) -> Result<Vec<u8>> {
-            unreachable!()
-        }
-        fn texts(&self, _: &str) -> Result<Vec<(String, String)>> {
-            unreachable!()
-        }
         fn log(&self, _: log::Level, _: &str) {}
     }
 

@@ -1,9 +1,10 @@
 //! The `sangam` binary. `commands` reads the command line; most commands build a `pipeline`, which
 //! moves records from a `source` through plugins to a `sink`. docs/architecture.md has the map.
 
+mod bleu;
 mod commands;
 mod console;
-mod eval;
+mod endpoint;
 mod export;
 mod kafka;
 mod pipeline;

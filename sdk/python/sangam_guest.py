@@ -90,8 +90,24 @@ class WasmHost:
         answers = host.classify(need, texts, top)
         return [[(label.name, label.probability) for label in labels] for labels in answers]
 
+    def translate(
+        self, need: str, texts: list[str], source: str, target: str, beams: int = 4
+    ) -> list[str | Reject]:
+        requests = [host.Request(text, source, target) for text in texts]
+        answers = host.translate(need, requests, host.Decoding(beams, None))
+        return [refused(own.value) if isinstance(own, Err) else own.value for own in answers]
+
     def log(self, level: Level, message: str) -> None:
         host.log(host.Level[level.upper()], message)
+
+
+def refused(refusal: Any) -> Reject:
+    if isinstance(refusal, host.Refusal_TooLong):
+        return Reject("too_long")
+    if isinstance(refusal, host.Refusal_Unfinished):
+        return Reject("loop")
+    code = "declined" if isinstance(refusal, host.Refusal_Declined) else "unsupported_language"
+    return Reject(f"{code}: {refusal.value}")
 
 
 class Log(io.TextIOBase):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
 Kind = Literal["page", "document", "pair", "example"]
-Capability = Literal["classifier", "encoder", "asset", "keys"]
+Capability = Literal["classifier", "encoder", "asset", "keys", "translator"]
 Level = Literal["debug", "info", "warn"]
 Record = dict[str, Any]
 Labels = list[tuple[str, float]]
@@ -52,6 +52,9 @@ class Host(Protocol):
     def classify(self, need: str, texts: list[str], top: int) -> list[Labels]: ...
     def labels(self, need: str) -> list[str]: ...
     def embed(self, need: str, texts: list[str]) -> list[list[float]]: ...
+    def translate(
+        self, need: str, texts: list[str], source: str, target: str, beams: int = 4
+    ) -> list[str | Reject]: ...
     def asset(self, need: str) -> bytes: ...
     def texts(self, need: str) -> list[tuple[str, str]]: ...
     def places(self) -> list[str]: ...
@@ -92,6 +95,7 @@ class Harness:
     keys: dict[tuple[str, str], str] = field(default_factory=dict)
     files: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     batch_places: list[str] = field(default_factory=list)
+    translators: dict[str, Callable[[str, str, str], str | Reject]] = field(default_factory=dict)
 
     def classify(self, need: str, texts: list[str], top: int) -> list[Labels]:
         return [self.classifiers[need][1](text)[:top] for text in texts]
@@ -101,6 +105,11 @@ class Harness:
 
     def embed(self, need: str, texts: list[str]) -> list[list[float]]:
         return [self.encoders[need](text) for text in texts]
+
+    def translate(
+        self, need: str, texts: list[str], source: str, target: str, beams: int = 4
+    ) -> list[str | Reject]:
+        return [self.translators[need](text, source, target) for text in texts]
 
     def asset(self, need: str) -> bytes:
         return self.assets[need]

@@ -33,6 +33,7 @@ impl<P: Plugin> wit::Guest for Export<P> {
                 Capability::Encoder => wit::Capability::Encoder,
                 Capability::Asset => wit::Capability::Asset,
                 Capability::Keys => wit::Capability::Keys,
+                Capability::Translator => wit::Capability::Translator,
             },
         };
         wit::Manifest {
@@ -96,12 +97,41 @@ fn lower(kind: Kind) -> wit::Kind {
 pub(crate) mod calls {
     use super::imports;
     pub use super::imports::{asset, claim, embed, labels, places, texts};
-    use crate::host::{Label, Level};
+    use crate::Lang;
+    use crate::host::{Decoding, Label, Level, Refusal, Request, Sampling};
 
     pub fn classify(need: &str, texts: &[String], top: u32) -> Vec<Vec<Label>> {
         let label = |imports::Label { name, probability }| Label { name, probability };
         let answers = imports::classify(need, texts, top);
         answers.into_iter().map(|labels| labels.into_iter().map(label).collect()).collect()
+    }
+
+    pub fn translate(
+        need: &str,
+        requests: &[Request],
+        decoding: &Decoding,
+    ) -> Vec<Result<String, Refusal>> {
+        let requests = Vec::from_iter(requests.iter().map(|request| imports::Request {
+            text: request.text.clone(),
+            source: request.source.to_string(),
+            target: request.target.to_string(),
+        }));
+        let sampling = decoding.sampling.map(|Sampling { top_k, top_p, temperature, seed }| {
+            imports::Sampling { top_k, top_p, temperature, seed }
+        });
+        let refusal = |refusal| match refusal {
+            imports::Refusal::TooLong => Refusal::TooLong,
+            imports::Refusal::Unfinished => Refusal::Unfinished,
+            imports::Refusal::Unsupported(why) => Refusal::Unsupported(why),
+            imports::Refusal::Declined(why) => Refusal::Declined(why),
+        };
+        let decoding = imports::Decoding { beams: decoding.beams, sampling };
+        let answers = imports::translate(need, &requests, decoding);
+        answers.into_iter().map(|answer| answer.map_err(refusal)).collect()
+    }
+
+    pub fn translator(need: &str, target: Lang) -> Result<String, String> {
+        imports::translator(need, target.as_str())
     }
 
     pub fn log(level: Level, message: &str) {

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use crate::host::Label;
+use crate::host::{Decoding, Label, Refusal, Request};
 use crate::{Capability, Need, Plugin};
 
 type Classify = Box<dyn Fn(&str) -> Vec<Label>>;
 type Embed = Box<dyn Fn(&str) -> Vec<f32>>;
+type Translate = Box<dyn Fn(&Request, &Decoding) -> Result<String, Refusal>>;
 
 /// Answers the host calls of the current thread. Shared keys start empty, and logs go to stderr.
 #[derive(Default)]
@@ -17,6 +18,7 @@ pub struct Harness {
     needs: &'static [Need],
     classifiers: HashMap<String, (Vec<String>, Classify)>,
     encoders: HashMap<String, Embed>,
+    translators: HashMap<String, Translate>,
     assets: HashMap<String, Vec<u8>>,
     texts: HashMap<String, Vec<(String, String)>>,
     places: Vec<String>,
@@ -46,6 +48,16 @@ impl Harness {
 
     pub fn encoder(mut self, need: &str, embed: impl Fn(&str) -> Vec<f32> + 'static) -> Self {
         self.encoders.insert(need.to_owned(), Box::new(embed));
+        self
+    }
+
+    /// Its model has the name of its need.
+    pub fn translator(
+        mut self,
+        need: &str,
+        translate: impl Fn(&Request, &Decoding) -> Result<String, Refusal> + 'static,
+    ) -> Self {
+        self.translators.insert(need.to_owned(), Box::new(translate));
         self
     }
 
@@ -91,8 +103,8 @@ fn granted<T>(
 
 pub(crate) mod calls {
     use super::granted;
-    use crate::Capability;
-    use crate::host::{Label, Level};
+    use crate::host::{Decoding, Label, Level, Refusal, Request};
+    use crate::{Capability, Lang};
 
     pub fn classify(need: &str, texts: &[String], top: u32) -> Vec<Vec<Label>> {
         granted(need, Capability::Classifier, |harness| {
@@ -112,6 +124,23 @@ pub(crate) mod calls {
         granted(need, Capability::Encoder, |harness| {
             let embed = harness.encoders.get(need)?;
             Some(texts.iter().map(|text| embed(text)).collect())
+        })
+    }
+
+    pub fn translate(
+        need: &str,
+        requests: &[Request],
+        decoding: &Decoding,
+    ) -> Vec<Result<String, Refusal>> {
+        granted(need, Capability::Translator, |harness| {
+            let translate = harness.translators.get(need)?;
+            Some(requests.iter().map(|request| translate(request, decoding)).collect())
+        })
+    }
+
+    pub fn translator(need: &str, _: Lang) -> Result<String, String> {
+        granted(need, Capability::Translator, |harness| {
+            harness.translators.get(need).map(|_| Ok(need.to_owned()))
         })
     }
 

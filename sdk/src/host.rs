@@ -1,8 +1,9 @@
 //! Calls into the host. Each `need` is a name from [`Plugin::NEEDS`](crate::Plugin::NEEDS).
 //!
-//! None returns an error: the host waits out outages itself, and a call that was not granted fails
+//! None fails as a whole: the host waits out outages itself, and a call that was not granted fails
 //! the record. In a native test the calls go to the `Harness`.
 
+use crate::Lang;
 #[cfg(target_arch = "wasm32")]
 use crate::guest::calls;
 #[cfg(not(target_arch = "wasm32"))]
@@ -21,6 +22,44 @@ pub enum Level {
     Warn,
 }
 
+/// A sentence to translate.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub text: String,
+    pub source: Lang,
+    pub target: Lang,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Decoding {
+    /// From 1, which is greedy, to 32. Sampling takes 1.
+    pub beams: u32,
+    pub sampling: Option<Sampling>,
+}
+
+/// Each token is drawn from the `top_k` likeliest (1 to 1000), or from as few of them as hold the
+/// share `top_p`. The same seed and text give the same sample.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Sampling {
+    pub top_k: u32,
+    pub top_p: f32,
+    pub temperature: f32,
+    pub seed: u64,
+}
+
+/// Why a text has no translation.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Refusal {
+    /// It is more than the model reads at once.
+    TooLong,
+    /// The translation went on and on.
+    Unfinished,
+    /// The model lacks one of the languages.
+    Unsupported(String),
+    /// The model, or its endpoint, would not take it.
+    Declined(String),
+}
+
 /// The `top` likeliest labels of each text, likeliest first.
 pub fn classify(need: &str, texts: &[String], top: u32) -> Vec<Vec<Label>> {
     calls::classify(need, texts, top)
@@ -34,6 +73,20 @@ pub fn labels(need: &str) -> Vec<String> {
 /// A unit vector for each text.
 pub fn embed(need: &str, texts: &[String]) -> Vec<Vec<f32>> {
     calls::embed(need, texts)
+}
+
+/// The more requests in one call, the quicker each is.
+pub fn translate(
+    need: &str,
+    requests: &[Request],
+    decoding: &Decoding,
+) -> Vec<Result<String, Refusal>> {
+    calls::translate(need, requests, decoding)
+}
+
+/// The name of a translator's model, or why it can't translate into `target`.
+pub fn translator(need: &str, target: Lang) -> Result<String, String> {
+    calls::translator(need, target)
 }
 
 /// The bytes of a file that the pipeline names.

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::RecordType;
@@ -58,12 +59,14 @@ pub struct Need {
     pub capability: Capability,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Capability {
     Classifier,
     Encoder,
     Asset,
     Keys,
+    Translator,
 }
 
 impl Need {
@@ -75,6 +78,11 @@ impl Need {
     /// For [`embed`](crate::host::embed).
     pub const fn encoder(name: &'static str) -> Self {
         Self { name, capability: Capability::Encoder }
+    }
+
+    /// For [`translate`](crate::host::translate) and [`translator`](crate::host::translator).
+    pub const fn translator(name: &'static str) -> Self {
+        Self { name, capability: Capability::Translator }
     }
 
     /// For [`asset`](crate::host::asset) and [`texts`](crate::host::texts).
@@ -95,6 +103,7 @@ impl std::fmt::Display for Capability {
             Self::Encoder => "encoder",
             Self::Asset => "asset",
             Self::Keys => "key set",
+            Self::Translator => "translator",
         })
     }
 }

@@ -30,7 +30,6 @@ mod select;
 mod source;
 mod state;
 mod table;
-pub mod text;
 mod vector;
 mod versions;
 
@@ -47,6 +46,7 @@ pub use lots::{LOTS, Split};
 pub use memory::MemoryPool;
 pub use neighbours::Floors;
 use sangam_sdk::{Lang, Pair};
+pub use sangam_text::compare as text;
 pub use scope::Scope;
 pub use score::{DEFAULT_MIN_SCORE, Evidence, STORED_MIN_SCORE};
 use serde::{Deserialize, Serialize};

@@ -12,9 +12,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::blocking::Client;
 use reqwest::redirect::Policy;
 use reqwest::{Method, StatusCode};
+use serde::de::DeserializeOwned;
 
 pub struct Repository {
-    name: String,
+    pub name: String,
     dir: PathBuf,
     /// Set for a hub model: where its files are served, and the cache's notes of those it lacks.
     remote: Option<(String, PathBuf)>,
@@ -55,6 +56,11 @@ impl Repository {
         self.find(file)?.with_context(|| format!("model {} has no {file}", self.name))
     }
 
+    /// `Null` if there is no such file.
+    pub fn settings(&self, file: &str) -> Result<serde_json::Value> {
+        self.find(file)?.map_or(Ok(serde_json::Value::Null), |path| read_json(&path))
+    }
+
     pub fn find(&self, file: &str) -> Result<Option<PathBuf>> {
         // Module folders are named by the model's own files, which must not lead out of the cache.
         ensure!(
@@ -76,6 +82,11 @@ impl Repository {
         }
         Ok(path.exists().then_some(path))
     }
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let parse = || Ok::<T, anyhow::Error>(serde_json::from_slice(&fs::read(path)?)?);
+    parse().with_context(|| format!("reading {}", path.display()))
 }
 
 fn hub_cache() -> Result<PathBuf> {

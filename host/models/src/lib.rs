@@ -1,14 +1,19 @@
-//! The models that the host runs natively: the sentence encoder, classifiers and language models.
+//! The models that the host runs natively: the sentence encoder, translators, classifiers and
+//! language models.
 
 pub mod classifier;
 pub mod encoder;
 mod hub;
 pub mod lid;
 pub mod ngram;
+mod onnx;
+pub mod translator;
+mod weights;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+pub use onnx::{Device, Precision};
 
 /// Where prepared graphs and compiled plugins are kept. All of it can be made again.
 pub fn cache_dir() -> Result<PathBuf> {

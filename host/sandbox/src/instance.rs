@@ -4,24 +4,57 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use sangam_sdk::Record;
+use sangam_sdk::host::{Decoding, Refusal, Request};
+use sangam_sdk::{Lang, Record};
 use wasmtime::Store;
 
+use crate::Plugin;
+use crate::exports::Exports;
 use crate::manifest::{lift, lower};
 use crate::state::{State, clip};
 use crate::wit::exports::sangam::plugin::stage;
-use crate::{Plugin, wit};
 
 /// What the pipeline granted. An error here is the host's own, and stops the run.
 pub trait Host: Send + Sync {
-    fn classify(&self, need: &str, texts: &[String], top: usize)
-    -> Result<Vec<Vec<(String, f32)>>>;
-    fn labels(&self, need: &str) -> Result<Vec<String>>;
-    fn embed(&self, need: &str, texts: &[String]) -> Result<Vec<Vec<f32>>>;
-    fn asset(&self, need: &str) -> Result<Vec<u8>>;
-    fn texts(&self, need: &str) -> Result<Vec<(String, String)>>;
-    fn claim(&self, need: &str, entries: &[(String, String)]) -> Result<Vec<String>>;
+    fn classify(
+        &self,
+        need: &str,
+        _texts: &[String],
+        _top: usize,
+    ) -> Result<Vec<Vec<(String, f32)>>> {
+        refuse(need)
+    }
+    fn labels(&self, need: &str) -> Result<Vec<String>> {
+        refuse(need)
+    }
+    fn embed(&self, need: &str, _texts: &[String]) -> Result<Vec<Vec<f32>>> {
+        refuse(need)
+    }
+    fn translate(
+        &self,
+        need: &str,
+        _requests: &[Request],
+        _decoding: &Decoding,
+    ) -> Result<Vec<Result<String, Refusal>>> {
+        refuse(need)
+    }
+    fn translator(&self, need: &str, _target: Lang) -> Result<Result<String, String>> {
+        refuse(need)
+    }
+    fn asset(&self, need: &str) -> Result<Vec<u8>> {
+        refuse(need)
+    }
+    fn texts(&self, need: &str) -> Result<Vec<(String, String)>> {
+        refuse(need)
+    }
+    fn claim(&self, need: &str, _entries: &[(String, String)]) -> Result<Vec<String>> {
+        refuse(need)
+    }
     fn log(&self, level: log::Level, message: &str);
+}
+
+fn refuse<T>(need: &str) -> Result<T> {
+    bail!("`{need}` is not granted")
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -48,7 +81,7 @@ pub struct Instance {
     host: Arc<dyn Host>,
     limits: Limits,
     /// `None` after a trap, which leaves an instance unusable.
-    live: Option<(Store<State>, wit::Plugin)>,
+    live: Option<(Store<State>, Exports)>,
 }
 
 impl Default for Limits {
@@ -101,12 +134,11 @@ impl Instance {
         Ok(outcomes)
     }
 
-    fn start(&self) -> Result<(Store<State>, wit::Plugin)> {
+    fn start(&self) -> Result<(Store<State>, Exports)> {
         let grants = Some((self.plugin.manifest.clone(), self.host.clone()));
         let mut store = State::store(&self.plugin.prepared, grants, self.limits);
-        let started = self.plugin.prepared.instantiate(&mut store).and_then(|exports| {
-            let accepted =
-                exports.sangam_plugin_stage().call_configure(&mut store, &self.settings)?;
+        let started = Exports::new(&self.plugin.prepared, &mut store).and_then(|exports| {
+            let (accepted,) = exports.configure.call(&mut store, (self.settings.clone(),))?;
             Ok(accepted.map(|()| exports))
         });
         match started {
@@ -131,9 +163,9 @@ impl Instance {
             .map(|record| stage::Item { kind: lower(record.kind()), json: record.to_json() })
             .collect();
         store.data_mut().begin(places);
-        let outcomes = match exports.sangam_plugin_stage().call_process(&mut store, &items) {
-            Ok(outcomes) if outcomes.len() == records.len() => outcomes,
-            Ok(outcomes) => {
+        let outcomes = match exports.process.call(&mut store, (items,)) {
+            Ok((outcomes,)) if outcomes.len() == records.len() => outcomes,
+            Ok((outcomes,)) => {
                 return Ok(Err(format!(
                     "it gave {} outcomes for {} records",
                     outcomes.len(),
@@ -177,13 +209,4 @@ impl Instance {
             stage::Outcome::Fail(message) => Outcome::Fail(clip(&message)),
         }
     }
-}
-
-pub(crate) fn describe(prepared: &wit::PluginPre<State>) -> Result<stage::Manifest> {
-    let mut store = State::store(prepared, None, Limits::default());
-    let manifest = prepared
-        .instantiate(&mut store)
-        .and_then(|exports| exports.sangam_plugin_stage().call_describe(&mut store));
-    manifest
-        .or_else(|trap| bail!("it failed to describe itself: {}", store.data_mut().explain(&trap)?))
 }

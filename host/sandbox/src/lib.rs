@@ -3,6 +3,7 @@
 //! A plugin reaches nothing but its [`Host`]. Whatever it does wrong costs one record: the instance
 //! is replaced and the batch is run again record by record, to find which.
 
+mod exports;
 mod instance;
 mod manifest;
 mod state;
@@ -14,7 +15,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 pub use instance::{Host, Instance, Limits, Outcome};
 pub use manifest::{Manifest, Need};
-use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Cache, CacheConfig, Config, Engine};
 
 mod wit {
@@ -38,7 +39,7 @@ pub struct Sandbox {
 /// A compiled plugin.
 #[derive(Clone)]
 pub struct Plugin {
-    prepared: wit::PluginPre<state::State>,
+    prepared: InstancePre<state::State>,
     pub manifest: Arc<Manifest>,
 }
 
@@ -75,9 +76,9 @@ impl Sandbox {
         self.check_interfaces(&component)?;
         let mut linker = Linker::new(&self.engine);
         wit::Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-        let prepared = wit::PluginPre::new(linker.instantiate_pre(&component)?)?;
-        let manifest = Manifest::try_from(instance::describe(&prepared)?)
-            .context("its manifest is malformed")?;
+        let prepared = linker.instantiate_pre(&component)?;
+        let manifest =
+            Manifest::read(exports::describe(&prepared)?).context("its manifest is malformed")?;
         Ok(Plugin { prepared, manifest: Arc::new(manifest) })
     }
 

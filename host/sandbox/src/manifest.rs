@@ -1,10 +1,12 @@
 //! What a plugin says about itself.
 
 use sangam_sdk::{Capability, Kind};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::wit::exports::sangam::plugin::stage;
 
+#[derive(Deserialize)]
 pub struct Manifest {
     pub takes: Vec<Kind>,
     /// `None` if each record leaves as the kind it came.
@@ -14,30 +16,17 @@ pub struct Manifest {
     pub needs: Vec<Need>,
 }
 
+#[derive(Deserialize)]
 pub struct Need {
     pub name: String,
     pub capability: Capability,
 }
 
-impl TryFrom<stage::Manifest> for Manifest {
-    type Error = serde_json::Error;
-
-    fn try_from(manifest: stage::Manifest) -> Result<Self, Self::Error> {
-        let need = |stage::Need { name, capability }| Need {
-            name,
-            capability: match capability {
-                stage::Capability::Classifier => Capability::Classifier,
-                stage::Capability::Encoder => Capability::Encoder,
-                stage::Capability::Asset => Capability::Asset,
-                stage::Capability::Keys => Capability::Keys,
-            },
-        };
-        Ok(Self {
-            takes: manifest.takes.into_iter().map(lift).collect(),
-            gives: manifest.gives.map(lift),
-            settings: serde_json::from_str(&manifest.settings)?,
-            needs: manifest.needs.into_iter().map(need).collect(),
-        })
+impl Manifest {
+    pub(crate) fn read(described: Value) -> serde_json::Result<Self> {
+        let manifest: Self = serde_json::from_value(described)?;
+        let settings = serde_json::from_str(manifest.settings.as_str().unwrap_or_default())?;
+        Ok(Self { settings, ..manifest })
     }
 }
 

@@ -5,10 +5,12 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use sangam_sdk::Capability;
+use sangam_sdk::host::{Decoding, Refusal, Request, Sampling};
+use wasmtime::component::InstancePre;
 use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline, format_err};
 
 use crate::wit::sangam::plugin::host;
-use crate::{Host, Limits, Manifest, wit};
+use crate::{Host, Limits, Manifest};
 
 // These bound a plugin that loops on the host, whose time is not the plugin's.
 const CALLS_PER_CALL: usize = 100_000;
@@ -31,7 +33,7 @@ pub struct State {
 
 impl State {
     pub fn store(
-        prepared: &wit::PluginPre<Self>,
+        prepared: &InstancePre<Self>,
         grants: Option<(Arc<Manifest>, Arc<dyn Host>)>,
         limits: Limits,
     ) -> Store<Self> {
@@ -187,6 +189,55 @@ impl host::Host for State {
     fn embed(&mut self, need: String, texts: Vec<String>) -> wasmtime::Result<Vec<Vec<f32>>> {
         self.afford(texts.len(), 4096)?;
         self.granted(&need, Capability::Encoder, |host| host.embed(&need, &texts))
+    }
+
+    fn translate(
+        &mut self,
+        need: String,
+        requests: Vec<host::Request>,
+        decoding: host::Decoding,
+    ) -> wasmtime::Result<Vec<Result<String, host::Refusal>>> {
+        let request = |host::Request { text, source, target }| {
+            Ok(Request { text, source: source.parse()?, target: target.parse()? })
+        };
+        let requests = requests.into_iter().map(request).collect::<wasmtime::Result<Vec<_>>>()?;
+        let sampling =
+            decoding.sampling.map(|host::Sampling { top_k, top_p, temperature, seed }| Sampling {
+                top_k,
+                top_p,
+                temperature,
+                seed,
+            });
+        let is_sound = |own: Sampling| {
+            decoding.beams == 1
+                && (1..=1000).contains(&own.top_k)
+                && (0.0..=1.0).contains(&own.top_p)
+                && own.temperature > 0.0
+        };
+        wasmtime::ensure!(
+            (1..=32).contains(&decoding.beams) && sampling.is_none_or(is_sound),
+            "it asked for a decoding outside the limits: {decoding:?}"
+        );
+        let decoding = Decoding { beams: decoding.beams, sampling };
+        let answers = self.granted(&need, Capability::Translator, |host| {
+            host.translate(&need, &requests, &decoding)
+        })?;
+        let refusal = |refusal| match refusal {
+            Refusal::TooLong => host::Refusal::TooLong,
+            Refusal::Unfinished => host::Refusal::Unfinished,
+            Refusal::Unsupported(why) => host::Refusal::Unsupported(why),
+            Refusal::Declined(why) => host::Refusal::Declined(why),
+        };
+        Ok(answers.into_iter().map(|answer| answer.map_err(refusal)).collect())
+    }
+
+    fn translator(
+        &mut self,
+        need: String,
+        target: String,
+    ) -> wasmtime::Result<Result<String, String>> {
+        let target = target.parse()?;
+        self.granted(&need, Capability::Translator, |host| host.translator(&need, target))
     }
 
     fn asset(&mut self, need: String) -> wasmtime::Result<Vec<u8>> {

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use sangam_models::{Device, Precision};
 use sangam_sdk::Meta;
 use serde_json::{Value, json};
 
@@ -23,6 +24,15 @@ pub struct Apply {
     /// Keep what the plugin would set aside, with the reason in the record's `flags`
     #[arg(long)]
     annotate: bool,
+    /// Where its encoders and translators run: auto, cpu or cuda
+    #[arg(long, default_value = "auto")]
+    device: Device,
+    /// Of its translators: int8, float16 or float32 [default: the device's quickest]
+    #[arg(long)]
+    precision: Option<Precision>,
+    /// Run the setting `model` at this OpenAI-compatible server. SANGAM_API_KEY holds any key
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
 }
 
 impl Apply {
@@ -34,30 +44,39 @@ impl Apply {
             .settings
             .into_iter()
             .map(|(key, text)| (key.clone(), typed(&text, &schema["properties"][&key], schema)));
-        let grants = self.grants.into_iter().map(|(need, value)| (need, value.into()));
-        let plan = one_stage(
-            &self.plugin,
-            settings.collect(),
-            grants.collect(),
-            self.annotate,
-            &resources,
-        )?;
+        let stage = json!({
+            "settings": Value::from_iter(settings),
+            "grant": Value::from_iter(self.grants),
+            "annotate": self.annotate,
+            "device": self.device,
+            "precision": self.precision,
+        });
+        let mut endpoints = Meta::new();
+        if let Some(url) = self.endpoint {
+            let model = stage["settings"]["model"].as_str();
+            let model =
+                model.context("--endpoint needs the name of a model there: --set model=NAME")?;
+            let key = std::env::var("SANGAM_API_KEY").ok();
+            endpoints.insert(model.to_owned(), json!({"url": url, "key": key}));
+        }
+        let plan = one_stage(&self.plugin, stage, endpoints, &resources)?;
         pipeline::launch(plan, &resources, Options { storeless: true, ..Options::default() })
     }
 }
 
-/// From stdin through `plugin` to stdout.
+/// From stdin through `plugin` to stdout. `stage` has the stage's other keys.
 pub fn one_stage(
     plugin: &str,
-    settings: Meta,
-    grant: Meta,
-    annotate: bool,
+    mut stage: Value,
+    endpoints: Meta,
     resources: &Arc<Resources>,
 ) -> Result<Plan> {
+    (stage["plugin"], stage["inputs"]) = (plugin.into(), "stdin".into());
     let kinds = resources.plugin(plugin, Path::new(plugin))?.manifest.takes.clone();
     let spec = json!({
         "sources": {"stdin": {"from": "-", "kinds": kinds}},
-        "stages": {plugin: {"plugin": plugin, "inputs": "stdin", "settings": settings, "grant": grant, "annotate": annotate}},
+        "stages": {plugin: stage},
+        "endpoints": endpoints,
         "sinks": {"stdout": {"inputs": plugin, "to": "-"}},
     });
     pipeline::check(Spec::new(spec), resources)

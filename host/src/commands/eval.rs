@@ -4,8 +4,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use sangam_text::eval::Chrf;
 
-use crate::eval::{Bleu, Chrf, Tokenizer};
+use crate::bleu::{Bleu, Tokenizer};
 use crate::source::read_text;
 
 #[derive(clap::Args)]

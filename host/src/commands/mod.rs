@@ -13,6 +13,7 @@ mod plugin;
 mod publish;
 mod rejects;
 mod run;
+mod sets;
 mod train;
 mod upgrade;
 
@@ -21,7 +22,8 @@ use clap::{Args, Parser, Subcommand};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use kafka_args::KafkaArgs;
-use sangam_models::encoder::{DEFAULT_MODEL, Device};
+use sangam_models::Device;
+use sangam_models::encoder::DEFAULT_MODEL;
 use sangam_store::Location;
 use serde_json::{Value, json};
 
@@ -73,6 +75,8 @@ enum Command {
     Import(import::Import),
     /// List, search or export the pairs
     Pairs(pairs::Pairs),
+    /// Write training sets in stages: synthetic, supplementary and gold
+    Sets(sets::Sets),
     /// Remove a URL, a site or all before a date from the store, and withdraw its pairs
     Forget(forget::Forget),
     /// Send crawled pages to a Kafka topic
@@ -203,6 +207,7 @@ impl Cli {
             Command::Import(command) => command.run(),
             Command::Upgrade(command) => command.run(),
             Command::Pairs(command) => command.run(),
+            Command::Sets(command) => command.run(),
             Command::Publish(command) => command.run(),
             Command::Run(command) => command.run(),
             Command::Check(command) => command.run(),

@@ -9,6 +9,8 @@ use anyhow::Result;
 use sangam_mining::{Id, shown, text};
 use sangam_sdk::{Lang, Meta, Pair};
 use sangam_store::{PairFilter, Reader};
+use sangam_text::SYNTHETIC;
+use serde_json::Value;
 
 use super::groups::Groups;
 use super::{MultiWay, Row};
@@ -61,7 +63,8 @@ pub fn multi_way(store: &Reader, filter: &PairFilter, placeholder: &str, each: E
             method: "pivoted",
             models: union(pairs.clone().map(|pair| &pair.models)),
             found_at: pairs.clone().filter_map(|pair| pair.found_at.clone()).max(),
-            lots: union(pairs.map(|pair| &pair.lots)),
+            lots: union(pairs.clone().map(|pair| &pair.lots)),
+            other: synthetic(pairs).into_iter().collect(),
         }))
     });
     rows.map(drop)
@@ -156,7 +159,7 @@ fn join(
     sides.sort();
     let id = Id::of([method, &sides[0], &sides[1]]);
     let pivot = [("pivot_lang", src.src_lang.as_str()), (PIVOT_TEXT, &src.src_text)];
-    let pair = Pair {
+    let mut pair = Pair {
         id: Some(id.to_string()),
         src_url: src.tgt_url.clone(),
         tgt_url: tgt.tgt_url.clone(),
@@ -173,6 +176,7 @@ fn join(
         other: pivot.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect(),
         ..Pair::new((src.tgt_lang, src.tgt_text.clone()), (tgt.tgt_lang, tgt.tgt_text.clone()))
     };
+    pair.other.extend(synthetic(legs));
     joined.add(id, &pair)
 }
 
@@ -180,6 +184,13 @@ fn join(
 fn once_each(joined: Groups, each: Each) -> Result<()> {
     let best = |pairs: Vec<Pair>| pairs.into_iter().max_by(rank).expect("no group is empty");
     joined.drain(&mut |_, pairs| each(Row::Pair(best(pairs)))).map(drop)
+}
+
+/// The entry that lists the languages in which any of `pairs` is a machine's.
+fn synthetic<'a>(pairs: impl IntoIterator<Item = &'a Pair>) -> Option<(String, Value)> {
+    let lists = pairs.into_iter().filter_map(|pair| pair.other.get(SYNTHETIC)?.as_array());
+    let langs = BTreeSet::from_iter(lists.flatten().filter_map(Value::as_str));
+    (!langs.is_empty()).then(|| (SYNTHETIC.to_owned(), Value::from_iter(langs)))
 }
 
 fn union<'a, T: Ord + Clone + 'a>(lists: impl IntoIterator<Item = &'a Vec<T>>) -> Vec<T> {

@@ -5,6 +5,7 @@ mod exclude;
 mod groups;
 pub mod parquet;
 mod plain;
+pub mod sets;
 mod tmx;
 
 use std::collections::BTreeMap;
@@ -50,6 +51,8 @@ pub struct MultiWay {
     pub models: Vec<String>,
     pub found_at: Option<String>,
     pub lots: Vec<u16>,
+    #[serde(flatten)]
+    pub other: sangam_sdk::Meta,
 }
 
 /// What all rows of an export are.

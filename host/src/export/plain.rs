@@ -66,6 +66,6 @@ impl Writer for Moses {
 }
 
 /// Without tabs, or anything that some reader takes for the end of a line.
-fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     text.replace(|char: char| char.is_control() || matches!(char, '\u{2028}' | '\u{2029}'), " ")
 }

@@ -1,12 +1,12 @@
 //! Turns a [`Spec`] into a [`Plan`] that is ready to run, or lists all that is wrong with it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use sangam_mining::{Direction, Scope};
-use sangam_models::encoder::Device;
+use sangam_models::Device;
 use sangam_sandbox::{Instance, Limits, Plugin};
 use sangam_sdk::{Capability, Kind, Lang, Meta};
 use sangam_store::Location;
@@ -19,6 +19,7 @@ use super::graph::{Graph, Stage};
 use super::spec::suggest;
 use super::wiring::{self, Gives, Node};
 use super::{BUILT_IN, Resources, Spec, schema};
+use crate::endpoint::Endpoint;
 use crate::kafka::{self, Topic};
 use crate::sink::CorpusSettings;
 use crate::source::{Address, BitextSettings, Layout};
@@ -76,8 +77,10 @@ pub fn check(mut spec: Spec, resources: &Arc<Resources>) -> Result<Plan> {
         spec.verdict()?;
         anyhow::bail!("`name`, `store` or `workers` has a value of the wrong type");
     };
-    let mut checker = Checker { spec, resources, nodes: BTreeMap::new() };
+    let mut checker =
+        Checker { spec, resources, nodes: BTreeMap::new(), endpoints: HashMap::new() };
 
+    settings.endpoints.iter().for_each(|(name, endpoint)| checker.endpoint(name, endpoint));
     let sources = checker.each("sources", &settings.sources, Checker::source);
     let mut stages = checker.each("stages", &settings.stages, Checker::stage);
     let sinks = checker.each("sinks", &settings.sinks, Checker::sink);
@@ -125,6 +128,7 @@ struct Checker<'a> {
     resources: &'a Arc<Resources>,
     /// What is known of each node, for `wiring`, even where it has problems.
     nodes: BTreeMap<String, Node>,
+    endpoints: HashMap<String, Arc<Endpoint>>,
 }
 
 impl Checker<'_> {
@@ -189,6 +193,16 @@ impl Checker<'_> {
         }
     }
 
+    fn endpoint(&mut self, name: &str, settings: &Value) {
+        // The schema has said why it can't be read.
+        if let Ok(settings) = serde_json::from_value(settings.clone())
+            && let Some(endpoint) =
+                self.attempt(&["endpoints", name], Endpoint::new(name, settings))
+        {
+            self.endpoints.insert(name.to_owned(), Arc::new(endpoint));
+        }
+    }
+
     fn source(&mut self, name: &str, source: config::Source) -> Option<SourcePlan> {
         let kinds = match (source.kinds, &source.bitext) {
             (None, None) => vec![Kind::Page, Kind::Document],
@@ -241,6 +255,7 @@ impl Checker<'_> {
         if ["settings", "grant", "limits"]
             .iter()
             .any(|key| self.spec.has_problem_under(&["stages", name, key]))
+            || self.spec.has_problem_under(&["endpoints"])
         {
             return None;
         }
@@ -281,10 +296,20 @@ impl Checker<'_> {
         let mut grants = Grants::new(name, self.resources.clone());
         for need in needs {
             let is_built_in = BUILT_IN.iter().any(|(own, _)| *own == stage.plugin);
-            match stage.grant.get(&need.name) {
-                Some(value) => {
-                    let granted = grants.grant(need, value, &self.spec);
-                    self.attempt(&["stages", name, "grant", &need.name], granted);
+            // A built-in plugin's translator is named among its settings.
+            let given = match is_built_in && need.capability == Capability::Translator {
+                true => stage
+                    .settings
+                    .get(&need.name)
+                    .and_then(Value::as_str)
+                    .map(|own| ("settings", own)),
+                false => stage.grant.get(&need.name).map(|own| ("grant", own.as_str())),
+            };
+            match given {
+                Some((_, value)) if self.spec.has_problem_under(&["endpoints", value]) => {}
+                Some((key, value)) => {
+                    let granted = grants.grant(need, value, stage, (&self.spec, &self.endpoints));
+                    self.attempt(&["stages", name, key, &need.name], granted);
                 }
                 None if is_built_in && grants.grant_usual(need).is_some() => {}
                 None => {
@@ -292,6 +317,7 @@ impl Checker<'_> {
                         Capability::Classifier if is_built_in => "MODEL",
                         Capability::Classifier => BUILT_IN_CLASSIFIER,
                         Capability::Encoder => sangam_models::encoder::DEFAULT_MODEL,
+                        Capability::Translator => "MODEL",
                         Capability::Asset => "PATH",
                         Capability::Keys => &need.name,
                     };

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use sangam_models::encoder::{DEFAULT_MODEL, Device};
+use sangam_models::encoder::DEFAULT_MODEL;
+use sangam_models::{Device, Precision};
 use sangam_sdk::{Kind, Lang, Meta};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::route::Route;
+use crate::endpoint::EndpointSettings;
 use crate::kafka;
 use crate::sink::CorpusSettings;
 use crate::source::{BitextSettings, Fields, TextUnit};
@@ -34,6 +36,10 @@ pub struct Pipeline {
     pub stages: Meta,
     #[schemars(with = "BTreeMap<String, Sink>")]
     pub sinks: Meta,
+    /// OpenAI-compatible servers. A stage names one where it would name a model.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, EndpointSettings>")]
+    pub endpoints: Meta,
 }
 
 #[derive(Clone, PartialEq, Deserialize, JsonSchema)]
@@ -74,6 +80,11 @@ pub struct Stage {
     /// Keep what the plugin would set aside, with the reason in the record's `flags`.
     #[serde(default)]
     pub annotate: bool,
+    /// Where its encoders and translators run.
+    #[serde(default)]
+    pub device: Device,
+    /// Of its translators. Default: int8 on the CPU, and float16 on CUDA.
+    pub precision: Option<Precision>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -6,12 +6,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
+use sangam_models::Device;
 use sangam_models::classifier::{Classifier, Labels};
-use sangam_models::encoder::{Device, Encoder};
+use sangam_models::encoder::Encoder;
+use sangam_models::translator::Translate;
 use sangam_sandbox::{Host, Need};
-use sangam_sdk::Capability;
+use sangam_sdk::host::{Decoding, Refusal, Request};
+use sangam_sdk::{Capability, Lang};
 
-use super::{Resources, Spec};
+use super::{Resources, Spec, config};
+use crate::endpoint::Endpoint;
 use crate::source::{read_text, walk};
 
 /// The grant that names the language model in the binary.
@@ -27,7 +31,9 @@ pub struct Grants {
 
 enum Grant {
     Classifier(Arc<dyn Classifier>),
-    Encoder(String),
+    Encoder(String, Device),
+    /// With its model's name.
+    Translator(Arc<dyn Translate>, String),
     Asset(Asset),
     /// `None` is the stage's own set, which is new whenever the pipeline starts over.
     Keys(Option<String>),
@@ -53,7 +59,13 @@ impl Grants {
     }
 
     /// Fails if what `value` names is not there.
-    pub fn grant(&mut self, need: &Need, value: &str, spec: &Spec) -> Result<()> {
+    pub fn grant(
+        &mut self,
+        need: &Need,
+        value: &str,
+        stage: &config::Stage,
+        (spec, endpoints): (&Spec, &HashMap<String, Arc<Endpoint>>),
+    ) -> Result<()> {
         let path = spec.resolve(value);
         let grant = match need.capability {
             Capability::Classifier => {
@@ -66,7 +78,16 @@ impl Grants {
                 });
                 Grant::Classifier(classifier?)
             }
-            Capability::Encoder => Grant::Encoder(encoder_name(value, spec)?),
+            Capability::Encoder => Grant::Encoder(encoder_name(value, spec)?, stage.device),
+            Capability::Translator => match endpoints.get(value) {
+                Some(endpoint) => Grant::Translator(endpoint.clone(), endpoint.model.clone()),
+                None => {
+                    let name = model_name(value, spec);
+                    let translator =
+                        self.resources.translator(&name, stage.device, stage.precision);
+                    Grant::Translator(translator?, value.to_owned())
+                }
+            },
             Capability::Asset => {
                 let bytes = (!path.is_dir()).then(|| fs::read(&path)).transpose();
                 let bytes = bytes.with_context(|| format!("can't read {}", path.display()))?;
@@ -78,14 +99,15 @@ impl Grants {
         Ok(())
     }
 
-    /// What a built-in plugin gets unasked: the language classifier, no files, and keys of its own.
-    /// `None` if there is no such default.
+    /// What a built-in plugin gets unasked: the language classifier, no files, no translator, and keys
+    /// of its own. `None` if there is no such default.
     pub fn grant_usual(&mut self, need: &Need) -> Option<()> {
         let grant = match need.capability {
             Capability::Classifier if need.name == "lid" => {
                 Grant::Classifier(self.resources.classifier(None).ok()?)
             }
             Capability::Asset => Grant::Asset(Asset::default()),
+            Capability::Translator => return Some(()),
             Capability::Keys => Grant::Keys(None),
             _ => return None,
         };
@@ -108,12 +130,17 @@ impl Grants {
     }
 }
 
-/// The hub name, or the folder's full path, once the model is known to exist.
+/// Like [`model_name`], once the encoder is known to exist.
 pub fn encoder_name(model: &str, spec: &Spec) -> Result<String> {
-    let folder = spec.resolve(model).canonicalize().ok().filter(|path| path.is_dir());
-    let name = folder.map_or(model.to_owned(), |folder| folder.display().to_string());
+    let name = model_name(model, spec);
     Encoder::exists(&name)?;
     Ok(name)
+}
+
+/// The hub name, or the folder's full path.
+fn model_name(model: &str, spec: &Spec) -> String {
+    let folder = spec.resolve(model).canonicalize().ok().filter(|path| path.is_dir());
+    folder.map_or(model.to_owned(), |folder| folder.display().to_string())
 }
 
 fn read_texts(path: &Path) -> Result<Vec<(String, String)>> {
@@ -136,10 +163,29 @@ impl Host for Grants {
     }
 
     fn embed(&self, need: &str, texts: &[String]) -> Result<Vec<Vec<f32>>> {
-        let Some(Grant::Encoder(name)) = self.granted.get(need) else {
+        let Some(Grant::Encoder(name, device)) = self.granted.get(need) else {
             bail!("`{need}` is not granted")
         };
-        self.resources.encoder(name, Device::Auto)?.embed(texts)
+        self.resources.encoder(name, *device)?.embed(texts)
+    }
+
+    fn translate(
+        &self,
+        need: &str,
+        requests: &[Request],
+        decoding: &Decoding,
+    ) -> Result<Vec<Result<String, Refusal>>> {
+        let Some(Grant::Translator(translator, _)) = self.granted.get(need) else {
+            bail!("`{need}` is not granted")
+        };
+        translator.translate(requests, decoding)
+    }
+
+    fn translator(&self, need: &str, target: Lang) -> Result<Result<String, String>> {
+        Ok(match self.granted.get(need) {
+            Some(Grant::Translator(own, name)) => own.check_target(target).map(|()| name.clone()),
+            _ => Err(format!("`{need}` names no model")),
+        })
     }
 
     fn asset(&self, need: &str) -> Result<Vec<u8>> {

@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, bail};
 use sangam_models::classifier::{self, Classifier};
-use sangam_models::encoder::{Device, Encoder};
+use sangam_models::encoder::Encoder;
 use sangam_models::lid::Languages;
+use sangam_models::translator::Translator;
+use sangam_models::{Device, Precision};
 use sangam_sandbox::{Plugin, Sandbox};
 
 use super::Ledger;
@@ -23,6 +25,7 @@ pub struct Resources {
     /// `None` is the built-in one.
     classifiers: Mutex<HashMap<Option<String>, Arc<dyn Classifier>>>,
     encoders: Mutex<HashMap<(String, Device), Arc<Encoder>>>,
+    translators: Mutex<HashMap<(String, Device, Option<Precision>), Arc<Translator>>>,
     /// Set when the run opens its store.
     pub ledger: OnceLock<Arc<Ledger>>,
 }
@@ -35,6 +38,7 @@ impl Resources {
             last_plugin: Mutex::default(),
             classifiers: Mutex::default(),
             encoders: Mutex::default(),
+            translators: Mutex::default(),
             ledger: OnceLock::new(),
         }))
     }
@@ -75,6 +79,17 @@ impl Resources {
     pub fn encoder(&self, name: &str, device: Device) -> Result<Arc<Encoder>> {
         cached(&self.encoders, (name.to_owned(), device), || {
             Encoder::load(name, device).map(Arc::new)
+        })
+    }
+
+    pub fn translator(
+        &self,
+        name: &str,
+        device: Device,
+        precision: Option<Precision>,
+    ) -> Result<Arc<Translator>> {
+        cached(&self.translators, (name.to_owned(), device, precision), || {
+            Translator::open(name, device, precision).map(Arc::new)
         })
     }
 }

@@ -109,6 +109,11 @@ impl Sink for MineSink {
                 record if is_too_deep(record) => {
                     Err(format!("too_deep: what goes into a pair may nest {MAX_DEPTH} deep"))
                 }
+                Record::Document(document)
+                    if document.origin.other.contains_key(sangam_text::SYNTHETIC) =>
+                {
+                    Err("synthetic: a machine's text would be mined as if it had been found".into())
+                }
                 Record::Document(document) => self.page(document).map(|page| {
                     events.insert(page.id, item.place.event.clone());
                     batch.pages.push(page);

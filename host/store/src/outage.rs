@@ -44,7 +44,7 @@ pub fn with_room<T>(path: &Path, mut write: impl FnMut() -> Result<T>) -> Result
 
 /// The pauses between one caller's tries.
 #[derive(Default)]
-pub(crate) struct Outage {
+pub struct Outage {
     pause: Duration,
     told: Option<Instant>,
 }

@@ -1,9 +1,5 @@
 //! The `split` plugin.
 
-mod abbreviations;
-mod boundaries;
-mod thai;
-
 use sangam_language::Identifier;
 use sangam_sdk::prelude::*;
 
@@ -36,7 +32,7 @@ impl Plugin for Split {
 
     fn process(&self, mut document: Document) -> Result<Outcome<Document>> {
         let given = document.origin.lang;
-        let texts = boundaries::sentences(&document.text, given);
+        let texts = sangam_text::sentences(&document.text, given);
         let langs = match &self.identifier {
             Some(identifier) => identifier
                 .identify(&texts, given)

@@ -1,11 +1,17 @@
-//! What the text plugins and the models share: words in any script, and repairs.
+//! What the text plugins and the models share: words and sentences in any script, comparisons and
+//! repairs.
 
+pub mod compare;
 pub mod cyrillic;
+pub mod eval;
+pub mod fields;
 pub mod mojibake;
 pub mod profile;
+mod sentences;
 mod tokens;
 
 use sangam_sdk::{Lang, Origin, Record};
+pub use sentences::sentences;
 use serde_json::Value;
 pub use tokens::{
     Kind, Token, ends_with_stop, fold, is_closer, is_letter, is_sure_stop, is_unspaced, tokens,
@@ -14,6 +20,16 @@ pub use tokens::{
 
 /// The key by which `extract` tells `clean` that a page's tags and entities are meant to be read.
 pub const SHOWS_MARKUP: &str = "shows_markup";
+
+/// The key that lists the languages in which a record's text is a machine's.
+pub const SYNTHETIC: &str = "synthetic";
+/// The method of a pair whose sides are the same sentence.
+pub const COPIED: &str = "copied";
+
+/// An id that derives from `parts`.
+pub fn id_of(parts: &[&str]) -> String {
+    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(format!("{parts:?}").as_bytes()))
+}
 
 /// Puts what `change` makes of each text of `record` in its place. Returns whether any changed.
 pub fn rewrite(record: &mut Record, change: impl Fn(&str, Option<Lang>) -> String) -> bool {
@@ -66,6 +82,12 @@ fn texts(record: &mut Record) -> Vec<(&mut String, Option<Lang>)> {
 /// The language that a file is named for, as `hi.txt` and `hin_Deva.yml` are.
 pub fn lang_of_file(name: &str) -> Option<Lang> {
     name.rsplit('/').next()?.split('.').next()?.parse().ok()
+}
+
+/// As in "Standard Arabic" and "Swahili". Its code, if ISO 639-3 has withdrawn that.
+pub fn english_name(lang: Lang) -> String {
+    let name = isolang::Language::from_639_3(lang.code()).map(|language| language.to_name());
+    name.and_then(|name| name.split(" (").next()).unwrap_or(lang.code()).to_owned()
 }
 
 /// How an HTTP header or a `<meta>`, whose name is in lower case, reserves a page from text mining.

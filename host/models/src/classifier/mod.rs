@@ -7,7 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use crate::encoder::{Device, TextClassifier};
+use crate::Device;
+use crate::encoder::TextClassifier;
 use crate::hub::Repository;
 use crate::{lid, ngram};
 

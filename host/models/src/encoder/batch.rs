@@ -1,8 +1,9 @@
-//! Groups tokenised sentences into batches, and lays a batch out as the graph's inputs.
+//! Lays a batch of tokenised sentences out as the graph's inputs.
 
 use anyhow::Result;
 
 use super::checkpoint::Checkpoint;
+use crate::onnx::{Input, Session};
 
 pub struct Batch {
     /// Each token's row of the word table.
@@ -17,38 +18,11 @@ pub struct Batch {
     pub packed: Vec<i64>,
 }
 
-/// Indexes of `sentences` in groups of about `budget` tokens. Like lengths go together, and the
-/// longest first, so that workers finish at about the same time.
-pub fn plan(sentences: &[Vec<u32>], budget: usize) -> Vec<Vec<usize>> {
-    let mut order: Vec<usize> = (0..sentences.len()).collect();
-    order.sort_by_key(|index| std::cmp::Reverse(sentences[*index].len()));
-    let mut groups: Vec<Vec<usize>> = Vec::new();
-    let mut room = 0;
-    for index in order {
-        let tokens = sentences[index].len();
-        if groups.is_empty() || tokens > room {
-            groups.push(Vec::new());
-            room = budget;
-        }
-        room = room.saturating_sub(tokens);
-        groups.last_mut().expect("not empty").push(index);
-    }
-    groups
-}
-
 impl Batch {
     pub fn new(checkpoint: &Checkpoint, sentences: &[&[u32]]) -> Result<Self> {
-        let width = checkpoint.config.hidden_size;
         let longest = sentences.iter().map(|tokens| tokens.len()).max().unwrap_or(0);
-        let tokens = sentences.concat();
-        let mut words = vec![0.0; tokens.len() * width];
-        for (token, row) in tokens.iter().zip(words.chunks_exact_mut(width)) {
-            checkpoint.weights.read(
-                "embeddings.word_embeddings.weight",
-                *token as usize * width,
-                row,
-            )?;
-        }
+        let words =
+            checkpoint.weights.rows("embeddings.word_embeddings.weight", &sentences.concat())?;
         let mut batch = Self {
             words,
             positions: vec![],
@@ -70,5 +44,21 @@ impl Batch {
             batch.mask.extend((0..longest as i64).map(|i| i32::from(i < length)));
         }
         Ok(batch)
+    }
+
+    /// The sentences' vectors, end to end.
+    pub fn run(&self, session: &Session) -> Result<Vec<f32>> {
+        let (tokens, sentences) = (self.positions.len(), self.starts.len());
+        let rectangle = [sentences, self.mask.len() / sentences];
+        let inputs = [
+            ("words", Input::new(&[tokens, self.words.len() / tokens], &self.words)?),
+            ("positions", Input::new(&[tokens], &self.positions)?),
+            ("starts", Input::new(&[sentences], &self.starts)?),
+            ("padded", Input::new(&rectangle, &self.padded)?),
+            ("mask", Input::new(&rectangle, &self.mask)?),
+            ("packed", Input::new(&[tokens], &self.packed)?),
+        ];
+        let outputs = session.run(&inputs, vec![(super::graph::OUTPUT, None)])?;
+        Ok(outputs[0].read()?.to_vec())
     }
 }

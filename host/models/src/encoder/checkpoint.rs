@@ -1,20 +1,14 @@
 //! Reads a BERT or XLM-R checkpoint: an encoder as sentence-transformers lays it out, or a classifier.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::Read;
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use half::{bf16, f16};
-use safetensors::Dtype;
-use safetensors::tensor::{Metadata, TensorInfo};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::hub::Repository;
+use crate::hub::{Repository, read_json};
+use crate::weights::Weights;
 
 pub struct Checkpoint {
     pub task: Task,
@@ -66,20 +60,6 @@ pub enum Dense {
     Normalize,
 }
 
-/// A safetensors file. It is read piece by piece: LaBSE's word table alone is 1.5 GB, and a run
-/// needs few of its rows.
-pub struct Weights {
-    path: PathBuf,
-    file: File,
-    data_start: u64,
-    tensors: HashMap<String, TensorInfo>,
-}
-
-pub struct Tensor {
-    pub shape: Vec<usize>,
-    pub values: Vec<f32>,
-}
-
 #[derive(Deserialize)]
 struct Module {
     path: String,
@@ -91,10 +71,11 @@ impl Checkpoint {
     pub fn open(name: &str, task: Task) -> Result<Self> {
         let repository = Repository::open(name)?;
         let mut files = Vec::new();
-        let mut require =
-            |file: &str| repository.require(file).inspect(|path| files.push(path.clone()));
+        let require = |file: &str, files: &mut Vec<PathBuf>| {
+            repository.require(file).inspect(|path| files.push(path.clone()))
+        };
 
-        let config = require("config.json")?;
+        let config = require("config.json", &mut files)?;
         let family: Value = read_json(&config)?;
         let family = family["model_type"].as_str().unwrap_or("unnamed");
         ensure!(
@@ -125,12 +106,15 @@ impl Checkpoint {
             match class.rsplit('.').next().unwrap_or_default() {
                 "Transformer" => {}
                 "Pooling" => {
-                    pooling =
-                        Pooling::declared(&read_json(&require(&format!("{path}/config.json"))?)?)?
+                    pooling = Pooling::declared(&read_json(&require(
+                        &format!("{path}/config.json"),
+                        &mut files,
+                    )?)?)?
                 }
                 "Normalize" => dense.push(Dense::Normalize),
                 "Dense" => {
-                    let layer: Value = read_json(&require(&format!("{path}/config.json"))?)?;
+                    let layer: Value =
+                        read_json(&require(&format!("{path}/config.json"), &mut files)?)?;
                     let tanh = match layer["activation_function"]
                         .as_str()
                         .and_then(|name| name.rsplit('.').next())
@@ -141,14 +125,16 @@ impl Checkpoint {
                             "model {name} has a dense layer with {other}; the encoder has Tanh and Identity"
                         ),
                     };
-                    let weights = Weights::open(&require(&format!("{path}/model.safetensors"))?)?;
+                    let weights = Weights::open(&repository, &format!("{path}/"))?;
+                    files.extend(weights.paths());
                     dense.push(Dense::Linear { weights, name: "linear", tanh });
                 }
                 other => bail!("model {name} has a {other} module, which the encoder can't run"),
             }
         }
-        let tokenizer = require("tokenizer.json")?;
-        let weights = Weights::open(&require("model.safetensors")?)?;
+        let tokenizer = require("tokenizer.json", &mut files)?;
+        let weights = Weights::open(&repository, "")?;
+        files.extend(weights.paths());
         if task == Task::Embed {
             dense.push(Dense::Normalize);
         } else {
@@ -160,7 +146,7 @@ impl Checkpoint {
             let head = head
                 .with_context(|| format!("model {name} has no head for sequence classification"))?;
             for (name, tanh) in head.into_iter().zip([true, false]) {
-                dense.push(Dense::Linear { weights: Weights::open(&weights.path)?, name, tanh });
+                dense.push(Dense::Linear { weights: Weights::open(&repository, "")?, name, tanh });
             }
             pooling = Pooling::First;
         }
@@ -200,81 +186,4 @@ impl Pooling {
             }
         }
     }
-}
-
-impl Weights {
-    fn open(path: &Path) -> Result<Self> {
-        let read = || -> Result<_> {
-            let mut file = File::open(path)?;
-            let mut length = [0; 8];
-            file.read_exact(&mut length)?;
-            let length = u64::from_le_bytes(length);
-            let header: Metadata =
-                serde_json::from_reader(std::io::BufReader::new((&file).take(length)))?;
-            let data_start = 8 + length;
-            ensure!(
-                file.metadata()?.len() >= data_start + header.data_len() as u64,
-                "the file is cut short"
-            );
-            // A checkpoint with a task head prefixes the encoder's names, and old ones say gamma and beta.
-            let plain = |name: &str| {
-                let name = name.trim_start_matches("bert.").trim_start_matches("roberta.");
-                name.replace("LayerNorm.gamma", "LayerNorm.weight")
-                    .replace("LayerNorm.beta", "LayerNorm.bias")
-            };
-            let tensors = header
-                .tensors()
-                .into_iter()
-                .map(|(name, info)| (plain(&name), info.clone()))
-                .collect();
-            Ok(Self { path: path.into(), file, data_start, tensors })
-        };
-        read().with_context(|| format!("{} is no whole safetensors file", path.display()))
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.tensors.contains_key(name)
-    }
-
-    pub fn tensor(&self, name: &str) -> Result<Tensor> {
-        let shape = self.info(name)?.shape.clone();
-        let mut values = vec![0.0; shape.iter().product()];
-        self.read(name, 0, &mut values)?;
-        Ok(Tensor { shape, values })
-    }
-
-    /// Fills `out` with the tensor's values from the `start`th on.
-    pub fn read(&self, name: &str, start: usize, out: &mut [f32]) -> Result<()> {
-        let info = self.info(name)?;
-        ensure!(
-            start + out.len() <= info.shape.iter().product(),
-            "{name} in {} is too small",
-            self.path.display()
-        );
-        let offset =
-            self.data_start + (info.data_offsets.0 + start * info.dtype.bitsize() / 8) as u64;
-        let widen: fn(u16) -> f32 = match info.dtype {
-            Dtype::F32 => {
-                return Ok(self.file.read_exact_at(bytemuck::cast_slice_mut(out), offset)?);
-            }
-            Dtype::F16 => |bits| f16::from_bits(bits).to_f32(),
-            Dtype::BF16 => |bits| bf16::from_bits(bits).to_f32(),
-            other => bail!("{name} in {} is {other}, not a float", self.path.display()),
-        };
-        let mut halves = vec![0u16; out.len()];
-        self.file.read_exact_at(bytemuck::cast_slice_mut(&mut halves), offset)?;
-        out.iter_mut().zip(halves).for_each(|(out, bits)| *out = widen(bits));
-        Ok(())
-    }
-
-    fn info(&self, name: &str) -> Result<&TensorInfo> {
-        self.tensors
-            .get(name)
-            .with_context(|| format!("{} has no tensor {name}", self.path.display()))
-    }
-}
-
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let parse = || Ok::<T, anyhow::Error>(serde_json::from_slice(&fs::read(path)?)?);
-    parse().with_context(|| format!("reading {}", path.display()))
 }

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Device, Encoder, Task};
+use super::{Encoder, Task};
+use crate::Device;
 use crate::classifier::{Classifier, Labels, best};
 
 pub struct TextClassifier {

@@ -6,12 +6,12 @@
 use std::path::Path;
 
 use anyhow::Result;
-use half::f16;
 
-use super::Precision;
-use super::checkpoint::{Checkpoint, Dense, Pooling, Tensor, Weights};
-use super::onnx::Attribute::{Float, Int, Text};
-use super::onnx::{Builder, Type};
+use super::checkpoint::{Checkpoint, Dense, Pooling};
+use crate::Precision;
+use crate::onnx::Attribute::{Float, Int, Text};
+use crate::onnx::{Builder, Type};
+use crate::weights::Weights;
 
 pub const OUTPUT: &str = "vectors";
 
@@ -36,7 +36,8 @@ pub fn write(checkpoint: &Checkpoint, precision: Precision, dir: &Path) -> Resul
         };
     }
     let vectors = graph.head(&hidden)?;
-    graph.onnx.finish(&vectors, OUTPUT, &["sentences", "dimensions"])
+    graph.onnx.output(OUTPUT, Type::F32, &vectors);
+    graph.onnx.finish()
 }
 
 struct Graph<'a> {
@@ -57,9 +58,9 @@ impl Graph<'_> {
             .iter_mut()
             .zip(first_type.iter().cycle())
             .for_each(|(value, add)| *value += add);
-        let table = self.constant(&table, self.float())?;
+        let table = self.onnx.floats(&table.shape, &table.values, self.precision.kind())?;
         let positions = self.onnx.op("Gather", &[&table, "positions"], &[]);
-        let words = self.cast("words", self.float());
+        let words = self.onnx.cast("words", self.precision.kind());
         self.add_norm("embeddings", &words, &positions)
     }
 
@@ -76,7 +77,7 @@ impl Graph<'_> {
                 weights,
                 &format!("{prefix}.attention.self.{name}"),
                 &hidden,
-                self.float(),
+                self.precision.kind(),
             )?;
             projections.push(self.onnx.op("Gather", &[&projection, "padded"], &[]));
         }
@@ -96,15 +97,19 @@ impl Graph<'_> {
             weights,
             &format!("{prefix}.attention.output.dense"),
             &context,
-            self.float(),
+            self.precision.kind(),
         )?;
         let hidden = self.add_norm(&format!("{prefix}.attention.output"), &attended, &hidden)?;
-        let wide =
-            self.linear(weights, &format!("{prefix}.intermediate.dense"), &hidden, self.float())?;
+        let wide = self.linear(
+            weights,
+            &format!("{prefix}.intermediate.dense"),
+            &hidden,
+            self.precision.kind(),
+        )?;
         let form = if config.hidden_act == "gelu" { "none" } else { "tanh" };
         let wide = self.onnx.op("Gelu", &[&wide], &[("approximate", Text(form))]);
         let narrow =
-            self.linear(weights, &format!("{prefix}.output.dense"), &wide, self.float())?;
+            self.linear(weights, &format!("{prefix}.output.dense"), &wide, self.precision.kind())?;
         self.add_norm(&format!("{prefix}.output"), &narrow, &hidden)
     }
 
@@ -112,11 +117,16 @@ impl Graph<'_> {
     fn int8_layer(&mut self, prefix: &str, mut hidden: String, first_only: bool) -> Result<String> {
         let bytes = self.onnx.node("sangam:Quantize", &[&hidden], &[]);
         let names = ["query", "key", "value"].map(|name| format!("{prefix}.attention.self.{name}"));
-        let [sums, ranges, columns] = self.int8_product(&names, bytes)?;
-        let heads = Int(self.checkpoint.config.num_attention_heads as i64);
+        let config = &self.checkpoint.config;
+        let mut projections = self.checkpoint.weights.linear(&names)?;
+        let size = config.hidden_size / config.num_attention_heads;
+        projections.scale_first(config.hidden_size, (size as f32).sqrt().recip());
+        let [sums, ranges, columns] = self.onnx.int8_product(&projections, bytes)?;
+        let heads = Int(config.num_attention_heads as i64);
+        let no_bias = self.onnx.floats(&[0], &[], Type::F32)?;
         let mut context = self.onnx.node(
             "sangam:Attend",
-            &[&sums, &ranges, &columns, "starts"],
+            &[&sums, &ranges, &columns, &no_bias, "starts"],
             &[("heads", heads)],
         );
         if first_only {
@@ -127,7 +137,11 @@ impl Graph<'_> {
         let bytes = self.onnx.node("sangam:Quantize", &[&hidden], &[]);
         let [sums, ranges, columns] =
             self.int8_product(&[format!("{prefix}.intermediate.dense")], bytes)?;
-        let wide = self.onnx.node("sangam:Activate", &[&sums, &ranges, &columns], &[]);
+        let wide = self.onnx.node(
+            "sangam:Activate",
+            &[&sums, &ranges, &columns],
+            &[("function", Text("gelu"))],
+        );
         self.int8_output(&format!("{prefix}.output"), wide, &hidden)
     }
 
@@ -142,46 +156,20 @@ impl Graph<'_> {
         ))
     }
 
-    /// Multiplies by the named layers, side by side. Gives a [`super::kernels::Product`]'s parts.
-    fn int8_product(
-        &mut self,
-        layers: &[String],
-        [bytes, ranges]: [String; 2],
-    ) -> Result<[String; 3]> {
-        let (mut matrix, mut biases) = (Vec::new(), Vec::new());
-        for layer in layers {
-            matrix.extend(self.checkpoint.weights.tensor(&format!("{layer}.weight"))?.values);
-            biases.extend(self.checkpoint.weights.tensor(&format!("{layer}.bias"))?.values);
-        }
-        let (width, depth) = (biases.len(), matrix.len() / biases.len());
-        let mut quantized = vec![0i8; matrix.len()];
-        let mut columns = [vec![0.0; 2 * width], biases].concat();
-        for (column, weights) in matrix.chunks(depth).enumerate() {
-            let step = weight_step(weights);
-            let mut sum = 0.0;
-            for (row, weight) in weights.iter().enumerate() {
-                quantized[row * width + column] = (weight / step).round() as i8;
-                sum += f32::from(quantized[row * width + column]);
-            }
-            (columns[column], columns[width + column]) = (step, step * sum);
-        }
-        let quantized =
-            self.onnx.constant(Type::I8, &[depth, width], bytemuck::cast_slice(&quantized))?;
-        let columns =
-            self.constant(&Tensor { shape: vec![3, width], values: columns }, Type::F32)?;
-        Ok([self.onnx.op("MatMulInteger", &[&bytes, &quantized], &[]), ranges, columns])
+    fn int8_product(&mut self, layers: &[String], bytes: [String; 2]) -> Result<[String; 3]> {
+        self.onnx.int8_product(&self.checkpoint.weights.linear(layers)?, bytes)
     }
 
     /// Pooling and what follows it, always in single precision.
     fn head(&mut self, hidden: &str) -> Result<String> {
-        let mut vectors = self.cast(hidden, Type::F32);
+        let mut vectors = self.onnx.cast(hidden, Type::F32);
         if self.checkpoint.pooling != Pooling::First {
             let tokens = self.onnx.op("Gather", &[&vectors, "padded"], &[]);
             let along = self.onnx.integers(&[1])?;
             vectors = if self.checkpoint.pooling == Pooling::Max {
                 self.onnx.op("ReduceMax", &[&tokens, &along], &[("keepdims", Int(0))])
             } else {
-                let mask = self.cast("mask", Type::F32);
+                let mask = self.onnx.cast("mask", Type::F32);
                 let counts = self.onnx.op("ReduceSum", &[&mask, &along], &[]);
                 let shares = self.onnx.op("Div", &[&mask, &counts], &[]);
                 let shares = self.onnx.op("Unsqueeze", &[&shares, &along], &[]);
@@ -206,14 +194,7 @@ impl Graph<'_> {
     }
 
     fn linear(&mut self, weights: &Weights, name: &str, input: &str, kind: Type) -> Result<String> {
-        let matrix = self.constant(&weights.tensor(&format!("{name}.weight"))?, kind)?;
-        let bias = format!("{name}.bias");
-        let bias = if weights.has(&bias) {
-            self.constant(&weights.tensor(&bias)?, kind)?
-        } else {
-            String::new()
-        };
-        Ok(self.onnx.op("Gemm", &[input, &matrix, &bias], &[("transB", Int(1))]))
+        self.onnx.float_product(&weights.linear(&[name])?, input, kind)
     }
 
     fn add_norm(&mut self, prefix: &str, left: &str, right: &str) -> Result<String> {
@@ -226,38 +207,13 @@ impl Graph<'_> {
     fn norm_weights(&mut self, prefix: &str) -> Result<[String; 2]> {
         let tensor = |name| self.checkpoint.weights.tensor(&format!("{prefix}.LayerNorm.{name}"));
         let (scale, shift) = (tensor("weight")?, tensor("bias")?);
-        Ok([self.constant(&scale, self.float())?, self.constant(&shift, self.float())?])
+        let kind = self.precision.kind();
+        let [scale, shift] =
+            [scale, shift].map(|own| self.onnx.floats(&own.shape, &own.values, kind));
+        Ok([scale?, shift?])
     }
 
     fn first_rows(&mut self, rows: &str) -> String {
         self.onnx.op("Gather", &[rows, "starts"], &[])
     }
-
-    fn cast(&mut self, value: &str, kind: Type) -> String {
-        self.onnx.op("Cast", &[value], &[("to", Int(kind as i64))])
-    }
-
-    fn constant(&mut self, tensor: &Tensor, kind: Type) -> Result<String> {
-        if let Type::F16 = kind {
-            let halves: Vec<f16> = tensor.values.iter().copied().map(f16::from_f32).collect();
-            return self.onnx.constant(kind, &tensor.shape, bytemuck::cast_slice(&halves));
-        }
-        self.onnx.constant(kind, &tensor.shape, bytemuck::cast_slice(&tensor.values))
-    }
-
-    fn float(&self) -> Type {
-        if self.precision == Precision::Half { Type::F16 } else { Type::F32 }
-    }
-}
-
-/// The size of one integer step for a column of weights.
-///
-/// Without VNNI, x86 adds each two neighbouring products in 16 bits and saturates. Holding every
-/// such pair of weights to 128 steps rules that out for any input, at a cost of under half a bit.
-fn weight_step(weights: &[f32]) -> f32 {
-    let largest =
-        weights.iter().fold(f32::MIN_POSITIVE * 128.0, |largest, weight| largest.max(weight.abs()));
-    let largest_pair =
-        weights.chunks(2).fold(0f32, |largest, pair| largest.max(pair.iter().sum::<f32>().abs()));
-    largest.max(largest_pair) / 127.0
 }

@@ -1,51 +1,28 @@
 //! The sentence encoder: text in, unit vectors out.
 //!
-//! `checkpoint` reads the model, `graph` and `onnx` write it as ONNX, `prepare` checks and caches
-//! that, and `runtime` runs it, with `kernels` between the int8 matrix products.
+//! `checkpoint` reads the model, `graph` writes it as ONNX, `prepare` checks and caches that, and
+//! `batch` runs it.
 
 mod batch;
 mod checkpoint;
 mod classifier;
 mod coverage;
 mod graph;
-mod kernels;
-mod onnx;
 mod prepare;
-mod runtime;
 
-use std::fmt;
-use std::sync::Mutex;
 use std::thread;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use batch::Batch;
 use checkpoint::{Checkpoint, Task};
 pub use classifier::TextClassifier;
 use prepare::Prepared;
-use runtime::Session;
-use serde::{Deserialize, Serialize};
 use tokenizers::TruncationParams;
 
+use crate::onnx::{Session, Workers};
+use crate::{Device, Precision};
+
 pub const DEFAULT_MODEL: &str = "sentence-transformers/LaBSE";
-
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Device {
-    /// CUDA where it can run, else the CPU.
-    #[default]
-    Auto,
-    Cpu,
-    Cuda,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Precision {
-    Int8,
-    Half,
-    Float,
-}
 
 pub struct Encoder {
     name: String,
@@ -53,7 +30,7 @@ pub struct Encoder {
     tokenizer: Tokenizer,
     session: Session,
     prepared: Prepared,
-    workers: usize,
+    workers: Workers,
     batch_tokens: usize,
 }
 
@@ -64,25 +41,7 @@ impl Encoder {
     }
 
     fn load_for(name: &str, task: Task, device: Device) -> Result<Self> {
-        let cuda = match device {
-            Device::Cpu => false,
-            _ => match runtime::cuda_obstacle()? {
-                Some(obstacle) if device == Device::Cuda => {
-                    bail!(
-                        "CUDA was asked for, but can't run: {obstacle}. It needs a GPU and the GPU build of ONNX Runtime (scripts/setup --cuda)"
-                    )
-                }
-                obstacle => obstacle.is_none(),
-            },
-        };
-        if cuda {
-            // The libraries may be there without a GPU, which only loading a graph shows.
-            match Self::start(name, task, Precision::Half, true) {
-                Err(error) if device == Device::Auto => log::warn!("not using CUDA: {error:#}"),
-                loaded => return loaded,
-            }
-        }
-        Self::start(name, task, Precision::Int8, false)
+        device.start(|quick, cuda| Self::start(name, task, quick, cuda))
     }
 
     /// Like [`Self::load`], with nothing left to choose.
@@ -97,11 +56,8 @@ impl Encoder {
             let graph = prepare::load(&checkpoint, precision, cuda)?;
             Ok::<_, anyhow::Error>((tokenizer.join().expect("no panic")?, graph))
         })?;
-        // On a GPU, a second worker lays out the next batch while one runs.
-        let (workers, batch_tokens) =
-            if cuda { (2, 16_384) } else { (thread::available_parallelism()?.get(), 384) };
-        let device = if cuda { "cuda".to_owned() } else { format!("cpu, {workers} threads") };
-        log::info!("encoder {name} on {device}, {}", prepared.precision);
+        let (workers, batch_tokens) = (Workers::new(cuda)?, if cuda { 16_384 } else { 384 });
+        log::info!("encoder {name} on {workers}, {}", prepared.precision);
         Ok(Self {
             name: name.to_owned(),
             checkpoint,
@@ -137,7 +93,7 @@ impl Encoder {
 
     /// About how many bytes of text one call needs to keep every worker busy.
     pub fn appetite(&self) -> usize {
-        self.workers * self.batch_tokens * 96
+        self.workers.count() * self.batch_tokens * 96
     }
 
     /// A unit vector for each text. Text past the model's longest input is not read.
@@ -146,33 +102,16 @@ impl Encoder {
             .iter()
             .map(|text| self.tokenizer.tokens(text.as_ref()))
             .collect::<Result<Vec<_>>>()?;
-        let total: usize = tokens.iter().map(Vec::len).sum();
-        let groups = batch::plan(&tokens, self.batch_tokens.min(total.div_ceil(self.workers)));
-        let workers = self.workers.min(groups.len());
-        let (groups, vectors) =
-            (Mutex::new(groups.into_iter()), Mutex::new(vec![Vec::new(); texts.len()]));
-        let next = || groups.lock().expect("no panic").next();
-        let work = || -> Result<()> {
-            while let Some(group) = next() {
-                let sentences: Vec<&[u32]> = group.iter().map(|index| &*tokens[*index]).collect();
-                let output = self.session.run(&Batch::new(&self.checkpoint, &sentences)?)?;
-                ensure!(
-                    output.iter().all(|value| value.is_finite()),
-                    "encoder {} gave a vector that is not finite",
-                    self.name
-                );
-                let mut vectors = vectors.lock().expect("no panic");
-                for (index, vector) in group.into_iter().zip(output.chunks(self.dimensions())) {
-                    vectors[index] = vector.to_vec();
-                }
-            }
-            Ok(())
-        };
-        thread::scope(|scope| {
-            let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-            workers.into_iter().try_for_each(|worker| worker.join().expect("no panic"))
-        })?;
-        Ok(vectors.into_inner().expect("no panic"))
+        self.workers.run(&tokens, Vec::len, self.batch_tokens, |sentences| {
+            let sentences = Vec::from_iter(sentences.iter().map(|tokens| &tokens[..]));
+            let output = Batch::new(&self.checkpoint, &sentences)?.run(&self.session)?;
+            ensure!(
+                output.iter().all(|value| value.is_finite()),
+                "encoder {} gave a vector that is not finite",
+                self.name
+            );
+            Ok(output.chunks(self.dimensions()).map(<[f32]>::to_vec).collect())
+        })
     }
 }
 
@@ -202,23 +141,5 @@ impl Tokenizer {
         let encoding =
             self.inner.encode_fast(text, true).map_err(|error| anyhow!("tokenising: {error}"))?;
         Ok(encoding.get_ids().to_vec())
-    }
-}
-
-impl std::str::FromStr for Device {
-    type Err = serde::de::value::Error;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(serde::de::value::StrDeserializer::new(&name.to_lowercase()))
-    }
-}
-
-impl fmt::Display for Precision {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Int8 => "int8",
-            Self::Half => "float16",
-            Self::Float => "float32",
-        })
     }
 }

@@ -1,19 +1,18 @@
 //! Turns a checkpoint into a graph once, checks it, and keeps it in the cache.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
-use super::checkpoint::{Checkpoint, Task, read_json};
-use super::onnx::MODEL_FILE;
-use super::runtime::Session;
-use super::{Precision, Tokenizer, graph};
+use super::checkpoint::{Checkpoint, Task};
+use super::{Tokenizer, graph};
+use crate::Precision;
+use crate::hub::read_json;
+use crate::onnx::{self, Session};
 
-/// Part of the cache key: raise it whenever the graph or the kernels' contract changes.
-const GRAPH_VERSION: u32 = 1;
 const NOTES_FILE: &str = "prepared.json";
 
 /// Below this agreement with single precision, a quicker precision is not used.
@@ -39,54 +38,36 @@ pub struct Prepared {
 
 /// The graph in the `wanted` precision, or in single precision if the two disagree.
 pub fn load(checkpoint: &Checkpoint, wanted: Precision, cuda: bool) -> Result<(Session, Prepared)> {
-    let dir = cache_dir(checkpoint, wanted, cuda)?;
-    if !dir.exists() {
-        log::info!("preparing the encoder; this happens once");
-        prepare(checkpoint, wanted, cuda, &dir)
-            .with_context(|| format!("preparing the encoder in {}", dir.display()))?;
-    }
-    Ok((Session::load(&dir.join(MODEL_FILE), cuda)?, read_json(&dir.join(NOTES_FILE))?))
-}
-
-fn cache_dir(checkpoint: &Checkpoint, precision: Precision, cuda: bool) -> Result<PathBuf> {
-    let mut key = format!("{GRAPH_VERSION} {precision} {cuda}");
-    if checkpoint.task == Task::Classify {
-        key += " classify";
-    }
-    for file in &checkpoint.files {
-        let metadata = fs::metadata(file)?;
-        key +=
-            &format!("{:?} {} {:?}", fs::canonicalize(file)?, metadata.len(), metadata.modified()?);
-    }
-    Ok(crate::cache_dir()?.join("encoders").join(&blake3::hash(key.as_bytes()).to_hex()[..24]))
+    let variant = format!("{wanted} {cuda} {}", checkpoint.task == Task::Classify);
+    let dir = onnx::cached("encoder", &variant, &checkpoint.files, |draft| {
+        prepare(checkpoint, wanted, cuda, draft)
+    })?;
+    Ok((Session::load(&dir, cuda)?, read_json(&dir.join(NOTES_FILE))?))
 }
 
 fn prepare(checkpoint: &Checkpoint, wanted: Precision, cuda: bool, dir: &Path) -> Result<()> {
-    let parent = dir.parent().expect("inside the cache");
-    fs::create_dir_all(parent)?;
     let tokenizer = Tokenizer::load(checkpoint)?;
     let probes = PROBES.iter().map(|probe| tokenizer.tokens(probe)).collect::<Result<Vec<_>>>()?;
     let probes = Batch::new(checkpoint, &probes.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
-    let build = |precision| -> Result<_> {
-        let draft = tempfile::tempdir_in(parent)?;
-        graph::write(checkpoint, precision, draft.path())?;
-        let vectors = Session::load(&draft.path().join(MODEL_FILE), cuda)?.run(&probes)?;
-        Ok((draft, vectors))
+    let build = |precision| {
+        graph::write(checkpoint, precision, dir)?;
+        probes.run(&Session::load(dir, cuda)?)
     };
 
-    let (mut draft, reference) = build(Precision::Float)?;
+    let reference = build(Precision::Float)?;
     let mut precision = Precision::Float;
     if wanted != precision {
-        let (quick, vectors) = build(wanted)?;
+        let vectors = build(wanted)?;
         // For unit vectors this is the mean cosine.
         let error: f32 = reference.iter().zip(vectors).map(|(a, b)| (a - b).powi(2)).sum();
         let agreement = 1.0 - error / (2 * PROBES.len()) as f32;
         if agreement >= AGREEMENT {
-            (draft, precision) = (quick, wanted);
+            precision = wanted;
         } else {
             log::warn!(
                 "in {wanted} this model strays from float32 (agreement {agreement:.3}), so it runs in float32"
             );
+            graph::write(checkpoint, precision, dir)?;
         }
     }
 
@@ -96,10 +77,7 @@ fn prepare(checkpoint: &Checkpoint, wanted: Precision, cuda: bool, dir: &Path) -
     }
     let fingerprint = content.finalize().to_hex()[..32].to_owned();
     let notes = Prepared { fingerprint, precision, dimensions: reference.len() / PROBES.len() };
-    let file = File::create(draft.path().join(NOTES_FILE))?;
+    let file = File::create(dir.join(NOTES_FILE))?;
     serde_json::to_writer(&file, &notes)?;
-    file.sync_all()?;
-    // Another process may have finished the same work first.
-    fs::rename(draft.path(), dir)
-        .or_else(|error| if dir.exists() { Ok(()) } else { Err(error.into()) })
+    Ok(file.sync_all()?)
 }

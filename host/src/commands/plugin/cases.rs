@@ -50,9 +50,8 @@ pub fn run(dir: &Path, component: &Path) -> Result<()> {
             let cases: CaseFile = toml::from_str(&fs::read_to_string(&file)?)?;
             let plan = one_stage(
                 &component.to_string_lossy(),
-                cases.settings,
-                cases.grant,
-                false,
+                json!({"settings": cases.settings, "grant": cases.grant}),
+                Meta::new(),
                 &resources,
             )?;
             Ok((Worker::new(Arc::new(plan.graph)), cases.case))

@@ -66,5 +66,12 @@ fn card(format: CorpusFormat, languages: &BTreeMap<String, Progress>) -> Result<
     for (lang, Progress { documents, chars, .. }) in languages {
         writeln!(card, "| {lang} | {documents} | {chars} |")?;
     }
+    let synthetic: u64 = languages.values().map(|progress| progress.synthetic).sum();
+    if synthetic > 0 {
+        writeln!(
+            card,
+            "\n**A machine wrote {synthetic} of these documents.** In `other`, they have `synthetic`, `method` and `models`."
+        )?;
+    }
     Ok(card + "\n")
 }

@@ -67,6 +67,7 @@ struct State {
 struct Lines {
     lines: Vec<String>,
     chars: u64,
+    synthetic: u64,
 }
 
 impl CorpusSink {
@@ -134,6 +135,8 @@ impl Sink for CorpusSink {
                 document.origin.lang.map_or(UNDETERMINED.to_owned(), |lang| lang.to_string());
             let group = groups.entry(lang).or_default();
             group.lines.push(serde_json::to_string(&row)? + "\n");
+            group.synthetic +=
+                u64::from(document.origin.other.contains_key(sangam_text::SYNTHETIC));
             group.chars += document.text.chars().count() as u64;
         }
         Ok(Box::new(move || {

@@ -24,6 +24,9 @@ pub struct Progress {
     bytes: u64,
     pub documents: u64,
     pub chars: u64,
+    /// The documents that a machine wrote.
+    #[serde(default)]
+    pub synthetic: u64,
 }
 
 pub struct Shelf<'a> {
@@ -93,6 +96,7 @@ impl<'a> Shelf<'a> {
         }
         progress.documents += group.lines.len() as u64;
         progress.chars += group.chars;
+        progress.synthetic += group.synthetic;
         Ok(progress)
     }
 

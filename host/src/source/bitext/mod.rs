@@ -59,6 +59,12 @@ enum Corpus {
 type Entry = (u64, Result<Vec<Pair>, Unreadable>);
 type Entries = Box<dyn Iterator<Item = Result<Entry>>>;
 
+impl BitextSettings {
+    pub fn of(langs: Vec<Lang>) -> Self {
+        Self { langs, ..Self::default() }
+    }
+}
+
 impl Bitext {
     /// Sorts out the files now, so that a mistake fails before any work.
     pub fn new(inputs: &[Address], settings: &BitextSettings) -> Result<Self> {
@@ -108,6 +114,27 @@ impl Bitext {
 
     pub fn resuming(self, ledger: Arc<Ledger>, source: &str) -> Self {
         Self { resume: Some((ledger, source.to_owned())), ..self }
+    }
+
+    /// Outside a pipeline. A row that can't be read is logged, and a damaged file is an error.
+    pub fn each_pair(&self, each: &mut dyn FnMut(Pair) -> Result<()>) -> Result<()> {
+        for corpus in &self.corpora {
+            let file = Place::of_file(corpus.paths().next());
+            let reading = || format!("reading {file}");
+            for entry in self.open(corpus).with_context(reading)? {
+                let (number, raws) = entry.with_context(reading)?;
+                for raw in raws {
+                    if let Raw::Unreadable(Unreadable { reason, detail, .. }) = raw {
+                        log::warn!("{file}:{number} is left out: {reason}: {detail}");
+                    } else if let Raw::Record(record) = raw
+                        && let Record::Pair(pair) = *record
+                    {
+                        each(pair).with_context(|| format!("{file}:{number}"))?;
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     fn open(&self, corpus: &Corpus) -> Result<entries::Entries> {

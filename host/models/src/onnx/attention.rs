@@ -1,0 +1,270 @@
+//! Attention for the int8 graphs. Queries come scaled.
+//!
+//! A decoder keeps each token's key and value side by side in one row of bfloat16, as reading them
+//! back is bound by memory. Beams that share a past share its rows.
+
+use multiversion::multiversion;
+
+use super::kernels::{Bytes, LANES, Product, bounds, exp, sum};
+
+/// Rows of a tile of the small matrix products.
+const TILE: usize = 4;
+
+#[derive(Clone, Copy)]
+pub struct Heads<'a> {
+    pub count: usize,
+    /// Empty, or for each head what a key scores more by its distance from the query. The middle is
+    /// for no distance, and the ends hold for all beyond.
+    pub bias: &'a [f32],
+}
+
+/// Self-attention within each sentence. A row of `product` is a token's query, key and value.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl+fma", "x86_64+avx2+fma"))]
+pub fn attend(
+    product: &Product,
+    starts: &[i64],
+    Heads { count: heads, bias }: Heads,
+    out: &mut Bytes,
+) {
+    let width = product.width() / 3;
+    let size = width / heads;
+    let (mut tokens, mut keys, mut scores, mut context) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (sentence, &start) in starts.iter().enumerate() {
+        let start = start as usize;
+        let length = starts.get(sentence + 1).map_or(product.rows(), |next| *next as usize) - start;
+        // Tiles overhang their matrices. What they write there is overwritten or never read.
+        let (rows, padded) = (length.next_multiple_of(TILE), length.next_multiple_of(LANES));
+        let (stride, context_stride) = (3 * width + LANES, width + LANES);
+        tokens.resize(rows * stride, 0.0);
+        keys.resize(size * padded, 0.0);
+        scores.resize(rows * padded, 0.0);
+        context.resize(rows * context_stride, 0.0);
+        for token in 0..length {
+            product.read(start + token, &mut tokens[token * stride..][..3 * width]);
+        }
+        for head in (0..width).step_by(size) {
+            for token in 0..length {
+                let key = &tokens[token * stride + width + head..][..size];
+                keys.chunks_exact_mut(padded).zip(key).for_each(|(row, key)| row[token] = *key);
+            }
+            multiply(
+                (&tokens[head..], stride),
+                (&keys, padded),
+                (&mut scores, padded),
+                [rows, size, padded],
+            );
+            for (token, row) in scores.chunks_exact_mut(padded).take(length).enumerate() {
+                add_bias(&mut row[..length], token, bias, head / size, heads);
+                softmax(row, length);
+            }
+            let values = (&tokens[2 * width + head..], stride);
+            multiply(
+                (&scores, padded),
+                values,
+                (&mut context[head..], context_stride),
+                [rows, length, size],
+            );
+        }
+        for token in 0..length {
+            out.write(start + token, &context[token * context_stride..][..width]);
+        }
+    }
+}
+
+/// Keys and values, as a decoder keeps them.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl+fma", "x86_64+avx2+fma"))]
+pub fn keep(product: &Product, out: &mut [u16]) {
+    let mut row = vec![0.0; product.width()];
+    for (index, out) in out.chunks_exact_mut(row.len()).enumerate() {
+        product.read(index, &mut row);
+        narrow(&row, out);
+    }
+}
+
+/// Each row of `product` is a new token's query, key and value. It attends to itself and to the
+/// rows of `past` that its row of `history` lists. Its key and value go into `present`.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl+fma", "x86_64+avx2+fma"))]
+pub fn attend_past(
+    product: &Product,
+    (past, history): (&[u16], &[i64]),
+    heads: Heads,
+    present: &mut [u16],
+    out: &mut Bytes,
+) {
+    let (width, length) = (product.width() / 3, history.len() / product.rows());
+    let (mut row, mut scores, mut kept) = (vec![0.0; 3 * width], Vec::new(), Vec::new());
+    for (index, own) in present.chunks_exact_mut(2 * width).enumerate() {
+        product.read(index, &mut row);
+        narrow(&row[width..], own);
+        let earlier = history[index * length..][..length].iter();
+        kept.clear();
+        kept.extend(earlier.map(|at| &past[*at as usize * 2 * width..][..2 * width]));
+        kept.push(own);
+        recall(&mut row[..width], &kept, heads, &mut scores);
+        out.write(index, &row[..width]);
+    }
+}
+
+/// Each row of `product` is a query. It attends to the rows of `memory` from the first number of
+/// its span to the second.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl+fma", "x86_64+avx2+fma"))]
+pub fn attend_source(
+    product: &Product,
+    (memory, spans): (&[u16], &[i64]),
+    heads: Heads,
+    out: &mut Bytes,
+) {
+    let width = product.width();
+    let (mut row, mut scores, mut kept) = (vec![0.0; width], Vec::new(), Vec::new());
+    for (index, span) in spans.as_chunks::<2>().0.iter().enumerate() {
+        product.read(index, &mut row);
+        let [start, end] = span.map(|at| at as usize * 2 * width);
+        kept.clear();
+        kept.extend(memory[start..end].chunks_exact(2 * width));
+        recall(&mut row, &kept, heads, &mut scores);
+        out.write(index, &row);
+    }
+}
+
+/// Replaces the query in `row` by what it draws from `kept`.
+#[inline(always)]
+fn recall(row: &mut [f32], kept: &[&[u16]], heads: Heads, scores: &mut Vec<f32>) {
+    let (width, padded) = (row.len(), kept.len().next_multiple_of(LANES));
+    let size = width / heads.count;
+    scores.resize(heads.count * padded, 0.0);
+    for (token, kept) in kept.iter().enumerate() {
+        for head in 0..heads.count {
+            let [from, to] = [head * size, (head + 1) * size];
+            scores[head * padded + token] = dot(&row[from..to], &kept[from..to]);
+        }
+    }
+    for (head, scores) in scores.chunks_exact_mut(padded).enumerate() {
+        add_bias(&mut scores[..kept.len()], kept.len() - 1, heads.bias, head, heads.count);
+        softmax(scores, kept.len());
+    }
+    row.fill(0.0);
+    for (token, kept) in kept.iter().enumerate() {
+        for head in 0..heads.count {
+            let (weight, values) = (scores[head * padded + token], &kept[width + head * size..]);
+            for (sum, value) in row[head * size..][..size].iter_mut().zip(&values[..size]) {
+                *sum = weight.mul_add(widen(*value), *sum);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_bias(scores: &mut [f32], query: usize, bias: &[f32], head: usize, heads: usize) {
+    let length = bias.len() / heads;
+    if length > 0 {
+        let own = &bias[head * length..][..length];
+        for (key, score) in scores.iter_mut().enumerate() {
+            *score += own[(key + length / 2).saturating_sub(query).min(length - 1)];
+        }
+    }
+}
+
+/// Of the first `length`; the rest is padding.
+#[inline(always)]
+fn softmax(row: &mut [f32], length: usize) {
+    row[length..].fill(f32::MIN);
+    let highest = bounds(row).1;
+    for score in &mut *row {
+        *score = exp(*score - highest);
+    }
+    let share = sum(row, |x| x).recip();
+    row.iter_mut().for_each(|score| *score *= share);
+}
+
+#[inline(always)]
+fn dot(left: &[f32], right: &[u16]) -> f32 {
+    let ((lefts, left), (rights, right)) = (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
+    let mut sums = [0f32; LANES];
+    for (left, right) in lefts.iter().zip(rights) {
+        sums = std::array::from_fn(|lane| left[lane].mul_add(widen(right[lane]), sums[lane]));
+    }
+    let eight: [f32; 8] = std::array::from_fn(|lane| sums[lane] + sums[lane + 8]);
+    let four: [f32; 4] = std::array::from_fn(|lane| eight[lane] + eight[lane + 4]);
+    let whole = (four[0] + four[2]) + (four[1] + four[3]);
+    left.iter().zip(right).fold(whole, |sum, (left, right)| left.mul_add(widen(*right), sum))
+}
+
+#[inline(always)]
+fn narrow(row: &[f32], out: &mut [u16]) {
+    for (out, x) in out.iter_mut().zip(row) {
+        *out = (x.to_bits().wrapping_add(0x8000) >> 16) as u16;
+    }
+}
+
+#[inline(always)]
+fn widen(bits: u16) -> f32 {
+    f32::from_bits(u32::from(bits) << 16)
+}
+
+/// `out = left * right`, each a slice with its row stride, in whole tiles.
+#[inline(always)]
+fn multiply(
+    left: (&[f32], usize),
+    right: (&[f32], usize),
+    out: (&mut [f32], usize),
+    [rows, depth, columns]: [usize; 3],
+) {
+    for row in (0..rows).step_by(TILE) {
+        let lefts: [&[f32]; TILE] = std::array::from_fn(|i| &left.0[(row + i) * left.1..][..depth]);
+        for column in (0..columns).step_by(LANES) {
+            let mut tile = [[0f32; LANES]; TILE];
+            for k in 0..depth {
+                let rights: &[f32; LANES] =
+                    right.0[k * right.1 + column..].first_chunk().expect("padded");
+                for (sums, left) in tile.iter_mut().zip(lefts) {
+                    *sums = std::array::from_fn(|lane| left[k].mul_add(rights[lane], sums[lane]));
+                }
+            }
+            for (i, sums) in tile.iter().enumerate() {
+                out.0[(row + i) * out.1 + column..][..LANES].copy_from_slice(sums);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Sizes that fill no tile exactly, against attention as the textbook writes it.
+    #[test]
+    fn attention_stays_within_each_sentence() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let (heads, size, starts, rows) = (3, 10, [0, 1, 20, 23], 28);
+        let width = heads * size;
+        let sums: Vec<i32> = (0..rows * 3 * width).map(|_| rng.i32(-100..100)).collect();
+        let columns = [vec![1.0; 3 * width], vec![0.0; 6 * width]].concat();
+        let product = Product { sums: &sums, ranges: &[0.02, 0.0].repeat(rows), columns: &columns };
+        let (mut values, mut ranges) = (vec![0; rows * width], vec![0.0; 2 * rows]);
+        attend(
+            &product,
+            &starts.map(|start| start as i64),
+            Heads { count: heads, bias: &[] },
+            &mut Bytes { values: &mut values, ranges: &mut ranges },
+        );
+
+        let at = |row: usize, part: usize, column: usize| {
+            0.02 * sums[(3 * row + part) * width + column] as f32
+        };
+        for (row, column) in (0..rows).flat_map(|row| (0..width).map(move |column| (row, column))) {
+            let start = *starts.iter().rfind(|start| **start <= row).unwrap();
+            let end = *starts.iter().find(|start| **start > row).unwrap_or(&rows);
+            let head = column / size * size;
+            let weight = |other| {
+                (head..head + size).map(|c| at(row, 0, c) * at(other, 1, c)).sum::<f32>().exp()
+            };
+            let expected =
+                (start..end).map(|other| weight(other) * at(other, 2, column)).sum::<f32>()
+                    / (start..end).map(weight).sum::<f32>();
+            let found =
+                ranges[2 * row + 1] + ranges[2 * row] * f32::from(values[row * width + column]);
+            assert!((found - expected).abs() < 0.01, "row {row}, column {column}");
+        }
+    }
+}
