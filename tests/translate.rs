@@ -178,7 +178,8 @@ fn another_round_replaces_the_last_under_the_same_ids() {
 #[test]
 fn hard_text_ends_whole_or_with_a_reason() {
     let people = ["boy", "girl", "doctor", "teacher", "farmer", "driver", "child", "woman"];
-    let deeds = ["crossed the river", "bought some bread", "read a book", "went home", "sang a song"];
+    let deeds =
+        ["crossed the river", "bought some bread", "read a book", "went home", "sang a song"];
     let clause = |at: usize| format!("the {} {}, ", people[at % 8], deeds[at % 5]);
     let long = String::from_iter((0..40).map(clause)) + "and 4217 people waited.";
     let texts = [format!("Results {} follow.", "-".repeat(3000)), "x".repeat(200_000), long];

@@ -36,7 +36,7 @@ def translate(texts: list[str], *options: str) -> tuple[list[str], str]:
 
 
 def speed(data: Path, first: str, count: str, model: str = "google-t5/t5-small") -> None:
-    """Sangam's time is the whole process's. The peer's is without loading, at its best batch size."""
+    """The plugin's time is the whole process's. The others are without loading."""
     import ctranslate2
     import sacrebleu
     import transformers
@@ -49,6 +49,8 @@ def speed(data: Path, first: str, count: str, model: str = "google-t5/t5-small")
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     peer = ctranslate2.Translator(converted, inter_threads=os.cpu_count(), intra_threads=1)
 
+    clock: list[float] = []
+
     def theirs(beams: int, batch: int) -> list[str]:
         ids = tokenizer([f"translate English to German: {text}" for text in sources]).input_ids
         tokens = [tokenizer.convert_ids_to_tokens(own) for own in ids]
@@ -56,16 +58,23 @@ def speed(data: Path, first: str, count: str, model: str = "google-t5/t5-small")
         ids = [tokenizer.convert_tokens_to_ids(result.hypotheses[0]) for result in results]
         return list(tokenizer.batch_decode(ids, skip_special_tokens=True))
 
+    def alone(beams: int, _: int) -> list[str]:
+        command = [str(Path(__file__).parents[2] / "target/release/examples/translate"), model]
+        text = "\n".join(sources)
+        done = subprocess.run([*command, "de", str(beams)], input=text, capture_output=True, text=True)
+        clock.append(float(done.stderr))
+        return done.stdout.splitlines()
+
     def ours(beams: int, _: int) -> list[str]:
         return translate(sources, f"--set=model={model}", "--set=to=de", f"--set=beams={beams}")[0]
 
     translate(sources[:1], f"--set=model={model}", "--set=to=de")
     for beams in 1, 4:
-        for batch in 16, 32, 64:
-            for name, run in ("sangam", ours), (f"ct2, batch {batch}", theirs):
+        for batch in (32, 64, 128) if beams == 1 else (16, 32):
+            for name, run in ("plugin", ours), ("alone", alone), (f"ct2, batch {batch}", theirs):
                 start = time.perf_counter()
                 made = run(beams, batch)
-                rate = len(sources) / (time.perf_counter() - start)
+                rate = len(sources) / (clock.pop() if clock else time.perf_counter() - start)
                 score = sacrebleu.corpus_chrf(made, [references], word_order=2).score
                 print(f"{beams} beams, {name}: {rate:.0f}/s, {score:.2f}, {made.count('')} lost")
 
@@ -104,7 +113,7 @@ def checks(data: Path) -> None:
 
 def sets(data: Path) -> None:
     """Gold is each language's first 3,000 lines, supplementary all from line 2,001, and synthetic
-    every seventh and the dev set, so that the stages overlap."""
+    the dev set and every seventh pair, half of them with a source changed, so that stages overlap."""
     stages: dict[str, dict[str, list[tuple[str, str]]]] = {}
     for lang in AMERICAS:
         dev, train = (
@@ -116,7 +125,8 @@ def sets(data: Path) -> None:
             )
             for part in ("dev", "train")
         )
-        parts = {"gold": train[:3000], "supplementary": train[2000:], "synthetic": train[::7] + dev}
+        made = dev + train[::14] + [(source.upper(), target) for source, target in train[7::14]]
+        parts = {"gold": train[:3000], "supplementary": train[2000:], "synthetic": made}
         for stage, pairs in {"dev": dev, **parts}.items():
             stages.setdefault(stage, {})[lang] = pairs
             Path(stage).mkdir(exist_ok=True)

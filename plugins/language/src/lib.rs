@@ -91,6 +91,15 @@ impl Identifier {
         Self { wanted: wanted.to_vec(), known, frequencies: common.collect() }
     }
 
+    pub fn knows(&self, lang: Lang) -> bool {
+        self.known.values().any(|known| *known == lang)
+    }
+
+    /// Whether it is seldom written, and close to a common one.
+    pub fn is_variant(&self, lang: Lang) -> bool {
+        self.frequencies.get(&lang).is_some_and(|odds| *odds < 1.0)
+    }
+
     /// `given` is trusted unless the text plainly disagrees.
     pub fn identify(&self, segments: &[&str], given: Option<Lang>) -> Labelled {
         Labelled(
@@ -231,7 +240,7 @@ impl Identifier {
             Some((_, probability)) => *probability,
             // The classifier can't speak against a language that it never saw, except by
             // finding English or another wanted language.
-            None if given == Some(lang) && !self.known.values().any(|known| *known == lang) => {
+            None if given == Some(lang) && !self.knows(lang) => {
                 let rivals = evidence
                     .labels
                     .iter()

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use sangam_language::Identifier;
+use sangam_language::{Identifier, Label};
 use sangam_sdk::prelude::*;
 use sangam_text::compare::{self, digits, size};
 
-use crate::layout::is_hole;
+use crate::layout::{is_hole, is_unspaced};
 
 pub const LANGUAGE_BOUND: &str = "language_bound";
 pub const ALLOWABLE: [&str; 6] =
@@ -14,6 +14,8 @@ pub const ALLOWABLE: [&str; 6] =
 
 /// A copy with fewer letters than this outside its names may be right.
 const COPY_LETTERS: u32 = 12;
+/// How sure the classifier must be of another language in the same script.
+const SURE: f32 = 0.95;
 /// The least that a loop takes up, in letters.
 const LOOP_LETTERS: usize = 16;
 /// How a translation's length may compare to its source's.
@@ -76,17 +78,24 @@ pub fn language(
     sentences: &[&str],
     [from, to]: [Lang; 2],
 ) -> Result<(), Fault> {
-    let main = |given| identifier.identify(sentences, Some(given)).words_by_lang().first().copied();
-    match main(to) {
-        Some((found, words))
-            if found != to
-                && words >= 3.0
-                && (found == from || found.script() != to.script() || words >= 8.0) =>
+    let labels = identifier.identify(sentences, None).0;
+    // The classifier takes a language that it doesn't know for any other of its script.
+    let tells = |lang: Lang| (identifier.knows(to) && !identifier.is_variant(lang)) || lang == from || lang == Lang::ENGLISH;
+    let is_wrong = |label: &&Label| {
+        label.lang != to
+            && match label.lang.script() == to.script() {
+                true => tells(label.lang) && label.confidence >= SURE && label.words >= 5.0,
+                false => label.words >= 3.0 && !(is_unspaced(label.lang) && is_unspaced(to)),
+            }
+    };
+    let words = |label: &Label| label.words;
+    let wrong = || labels.iter().flatten().filter(is_wrong);
+    match wrong().next() {
+        Some(first)
+            if 2.0 * wrong().map(words).sum::<f32>() > labels.iter().flatten().map(words).sum() =>
         {
-            Err(Fault::new(
-                "wrong_language",
-                format!("it reads as {found}: {}", quote(&sentences.join(" "))),
-            ))
+            let text = quote(&sentences.join(" "));
+            Err(Fault::new("wrong_language", format!("it reads as {}: {text}", first.lang)))
         }
         _ => Ok(()),
     }

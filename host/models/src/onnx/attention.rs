@@ -132,11 +132,19 @@ pub fn attend_source(
 fn recall(row: &mut [f32], kept: &[&[u16]], heads: Heads, scores: &mut Vec<f32>) {
     let (width, padded) = (row.len(), kept.len().next_multiple_of(LANES));
     let size = width / heads.count;
+    // A load for each cache line, with nothing between them, fetches many lines at once.
+    let lines = kept.iter().flat_map(|kept| kept.iter().step_by(32));
+    std::hint::black_box(lines.fold(0, |all, bits| all ^ bits));
+
     scores.resize(heads.count * padded, 0.0);
-    for (token, kept) in kept.iter().enumerate() {
-        for head in 0..heads.count {
-            let [from, to] = [head * size, (head + 1) * size];
-            scores[head * padded + token] = dot(&row[from..to], &kept[from..to]);
+    for (head, scores) in scores.chunks_exact_mut(padded).enumerate() {
+        let query = &row[head * size..][..size];
+        for (kept, scores) in kept.chunks(LANES).zip(scores.as_chunks_mut::<LANES>().0) {
+            let mut sums = [[0.0; LANES]; LANES];
+            for (kept, sums) in kept.iter().zip(&mut sums) {
+                *sums = products(query, &kept[head * size..][..size]);
+            }
+            *scores = totals(&sums);
         }
     }
     for (head, scores) in scores.chunks_exact_mut(padded).enumerate() {
@@ -177,17 +185,30 @@ fn softmax(row: &mut [f32], length: usize) {
     row.iter_mut().for_each(|score| *score *= share);
 }
 
+/// A dot product, but for its last additions.
 #[inline(always)]
-fn dot(left: &[f32], right: &[u16]) -> f32 {
+fn products(left: &[f32], right: &[u16]) -> [f32; LANES] {
     let ((lefts, left), (rights, right)) = (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
     let mut sums = [0f32; LANES];
+    sums[0] = left.iter().zip(right).map(|(left, right)| left * widen(*right)).sum();
     for (left, right) in lefts.iter().zip(rights) {
         sums = std::array::from_fn(|lane| left[lane].mul_add(widen(right[lane]), sums[lane]));
     }
-    let eight: [f32; 8] = std::array::from_fn(|lane| sums[lane] + sums[lane + 8]);
-    let four: [f32; 4] = std::array::from_fn(|lane| eight[lane] + eight[lane + 4]);
-    let whole = (four[0] + four[2]) + (four[1] + four[3]);
-    left.iter().zip(right).fold(whole, |sum, (left, right)| left.mul_add(widen(*right), sum))
+    sums
+}
+
+/// Each row's sum, by adding neighbours four times over.
+#[inline(always)]
+fn totals(rows: &[[f32; LANES]; LANES]) -> [f32; LANES] {
+    #[inline(always)]
+    fn halve<const N: usize>(values: &[f32]) -> [f32; N] {
+        let mut sums = [0.0; N];
+        for (sum, [a, b]) in sums.iter_mut().zip(values.as_chunks().0) {
+            *sum = a + b;
+        }
+        sums
+    }
+    halve(&halve::<32>(&halve::<64>(&halve::<128>(rows.as_flattened()))))
 }
 
 #[inline(always)]

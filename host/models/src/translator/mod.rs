@@ -106,30 +106,9 @@ impl Translator {
         })?;
         let load = |side: config::Side| Session::load(&dir.join(side.name()), cuda);
         let (encoder, decoder) = (load(config::Side::Encoder)?, load(config::Side::Decoder)?);
-        let (workers, budget) = (Workers::new(cuda)?, if cuda { 16_384 } else { 3072 });
+        let (workers, budget) = (Workers::new(cuda)?, if cuda { 16_384 } else { 4096 });
         log::info!("translator {} on {workers}, {precision}", self.repository.name);
         Ok(Network { checkpoint, encoder, decoder, precision, workers, budget })
-    }
-
-    /// A translation with a letter that the vocabulary lacks is made again in other words.
-    fn generate(&self, sources: &[Source], decoding: &Decoding) -> Result<Vec<Option<Vec<u32>>>> {
-        if sources.is_empty() {
-            return Ok(Vec::new());
-        }
-        let (network, unknown) = (self.network()?, self.vocabulary.unknown_output());
-        let mut outputs = network.generate(sources, decoding)?;
-        let unwritable = sources.iter().zip(&mut outputs).filter(|(source, output)| {
-            output.iter().flatten().filter(|token| Some(**token) == unknown).count()
-                > source.unknown.len()
-        });
-        let (sources, places): (Vec<_>, Vec<_>) = unwritable
-            .map(|(source, output)| (Source { banned: unknown, ..source.clone() }, output))
-            .unzip();
-        places
-            .into_iter()
-            .zip(network.generate(&sources, decoding)?)
-            .for_each(|(old, new)| *old = new);
-        Ok(outputs)
     }
 
     fn source(&self, request: &Request, decoding: &Decoding) -> Result<Source, Refusal> {
@@ -148,7 +127,13 @@ impl Translator {
             let hash = blake3::hash(format!("{} {}", sampling.seed, request.text).as_bytes());
             u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("long enough"))
         });
-        Ok(Source { tokens, forced: frame.forced, banned: None, unknown: text.unknown, seed })
+        Ok(Source {
+            tokens,
+            forced: frame.forced,
+            unknown_token: self.vocabulary.unknown_output(),
+            unknown: text.unknown,
+            seed,
+        })
     }
 }
 
@@ -164,7 +149,12 @@ impl Translate for Translator {
     ) -> Result<Vec<Result<String, Refusal>>> {
         let sources = Vec::from_iter(requests.iter().map(|request| self.source(request, decoding)));
         let ready = Vec::from_iter(sources.iter().flatten().cloned());
-        let mut outputs = self.generate(&ready, decoding)?.into_iter();
+        let outputs = if ready.is_empty() {
+            Vec::new()
+        } else {
+            self.network()?.generate(&ready, decoding)?
+        };
+        let mut outputs = outputs.into_iter();
         let text = |source: Result<Source, Refusal>| {
             let unknown = source?.unknown;
             let tokens = outputs.next().expect("one each").ok_or(Refusal::Unfinished)?;

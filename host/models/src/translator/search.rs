@@ -17,10 +17,11 @@ pub struct Source {
     pub tokens: Vec<u32>,
     /// The token that the translation starts with.
     pub forced: Option<u32>,
-    /// A token that it must do without.
-    pub banned: Option<u32>,
     /// The stretches of its text that the vocabulary lacks.
     pub unknown: Vec<String>,
+    /// A translation may have this only as often as that. So where the vocabulary lacks a letter,
+    /// the model finds other words.
+    pub unknown_token: Option<u32>,
     pub seed: u64,
 }
 
@@ -99,16 +100,16 @@ pub fn run(
         for search in searches.iter_mut().filter(|search| !search.live.is_empty()) {
             let mut candidates = Vec::new();
             for (parent, hypothesis) in search.live.iter().enumerate() {
+                let banned = search.source.unknown_token.filter(|unknown| {
+                    hypothesis.tokens.iter().filter(|own| *own == unknown).count()
+                        >= search.source.unknown.len()
+                });
                 let choices = match (search.source.forced, &decoding.sampling) {
                     (Some(forced), _) if position == 0 => vec![(0.0, forced)],
                     (_, Some(sampling)) => {
-                        vec![draw(
-                            &choices(hypothesis.row, search.source.banned),
-                            sampling,
-                            &mut search.rng,
-                        )]
+                        vec![draw(&choices(hypothesis.row, banned), sampling, &mut search.rng)]
                     }
-                    _ => choices(hypothesis.row, search.source.banned),
+                    _ => choices(hypothesis.row, banned),
                 };
                 let candidate = |(score, token)| (hypothesis.score + score, parent, token);
                 candidates.extend(choices.into_iter().map(candidate));

@@ -51,8 +51,10 @@ fn check(dir: &Path, target: &str) {
         for beams in [1, 4] {
             let decoding = Decoding { beams, sampling: None };
             let cases = Vec::from_iter(cases.iter().filter(|case| case.beams == beams));
-            let source =
-                |case: &&Case| translator.source(&request(&case.text, target), &decoding).unwrap();
+            let source = |case: &&Case| Source {
+                unknown_token: None,
+                ..translator.source(&request(&case.text, target), &decoding).unwrap()
+            };
             let sources = Vec::from_iter(cases.iter().map(source));
             let outputs = translator.network().unwrap().generate(&sources, &decoding).unwrap();
             for ((case, source), output) in cases.into_iter().zip(sources).zip(outputs) {
@@ -63,7 +65,6 @@ fn check(dir: &Path, target: &str) {
                 }
             }
         }
-        eprintln!("{precision}: {same} of {}", cases.len());
         assert!(
             same as f64 >= least * cases.len() as f64,
             "{precision}: {same} of {}",
