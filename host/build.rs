@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 #[path = "src/wasm.rs"]
 mod wasm;
 
-const PLUGINS: [&str; 13] = [
+const PLUGINS: [&str; 18] = [
     "extract",
     "lid",
     "lid-pair",
@@ -23,6 +23,11 @@ const PLUGINS: [&str; 13] = [
     "mask",
     "copy",
     "translate",
+    "translit",
+    "align",
+    "project",
+    "gloss",
+    "substitute",
 ];
 
 fn main() -> Result<()> {

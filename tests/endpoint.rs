@@ -7,14 +7,14 @@ use tiny_http::{Header, Response, Server};
 
 use crate::support::*;
 
-const KEY: &str = "sk-not-for-logs";
+pub const KEY: &str = "sk-not-for-logs";
 const FERRY: [&str; 2] =
     ["The ferry stops when the river rises.", "Die Fähre hält, wenn der Fluss steigt."];
 
 type Seen = Arc<Mutex<Vec<Value>>>;
 
 /// `answer` gets a request's text, and how often that has come before. Gives the URL.
-fn serve(answer: fn(&str, usize) -> (u16, String)) -> (String, Seen) {
+pub fn serve(answer: fn(&str, usize) -> (u16, String)) -> (String, Seen) {
     let (server, seen) = (Server::http("127.0.0.1:0").unwrap(), Seen::default());
     let (url, all) = (format!("http://{}/v1", server.server_addr()), seen.clone());
     std::thread::spawn(move || {
@@ -37,7 +37,7 @@ fn serve(answer: fn(&str, usize) -> (u16, String)) -> (String, Seen) {
     (url, seen)
 }
 
-fn completion(text: &str, reason: &str) -> (u16, String) {
+pub fn completion(text: &str, reason: &str) -> (u16, String) {
     (200, json!({"choices": [{"message": {"content": text}, "finish_reason": reason}]}).to_string())
 }
 
@@ -64,7 +64,7 @@ fn outages_are_waited_out_and_bad_answers_get_their_reason() {
             ("copied", _) => completion(text, "stop"),
             ("looping", _) => completion("Das geht und geht und geht und geht und geht.", "stop"),
             ("foreign", _) => completion("नदी में पानी बढ़ने पर नाव नहीं चलती।", "stop"),
-            _ => completion(&format!("<think>Easy.</think>\n{}", FERRY[1]), "stop"),
+            _ => completion(&format!("Easy.</think>\nIn German:\n\n\"{}\"", FERRY[1]), "stop"),
         });
     let faults = ["poison", "refused", "endless", "empty", "copied", "looping", "foreign", "1984"];
     let texts = faults.map(|word| format!("The {word} sentence stands here."));

@@ -21,3 +21,4 @@ mod telemetry;
 mod text;
 mod translate;
 mod upgrade;
+mod words;

@@ -55,7 +55,10 @@ spa_Latn grn_Latn synthetic 3 0 1 0 1 0 1
 
 #[test]
 fn a_mistake_leaves_the_last_sets_as_they_were() {
-    let desk = desk().with("short.es", "a\nb\nc\n").with("short.gn", "a\n");
+    let desk = desk()
+        .with("odd.jsonl", "{\"es\": 1}")
+        .with("short.es", "a\nb\nc\n")
+        .with("short.gn", "a\n");
     desk.ok(&format!("sets --langs es,gn {STAGES}"));
     let before = desk.read("sets/dev.src");
     for (options, message) in [
@@ -63,6 +66,7 @@ fn a_mistake_leaves_the_last_sets_as_they_were() {
             "--gold made.jsonl",
             "made.jsonl:1: it is back-translated, so it belongs under --synthetic",
         ),
+        ("--gold odd.jsonl", "most of odd.jsonl can't be read as pairs"),
         ("--gold short", "same number of lines"),
         ("--gold sets/gold.jsonl", "both an input and an output"),
     ] {

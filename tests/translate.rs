@@ -18,12 +18,6 @@ fn recipe(desk: &Desk, name: &str, method: &str) -> Vec<Value> {
     made
 }
 
-fn desk() -> Desk {
-    let desk = Desk::new();
-    let out = desk.path("");
-    desk.env("OUT", out.to_str().unwrap())
-}
-
 /// The text that is paired with `text`.
 fn beside(pairs: &[Value], text: &str) -> String {
     let (sources, targets) = (field(pairs, "src_text"), field(pairs, "tgt_text"));
@@ -33,7 +27,7 @@ fn beside(pairs: &[Value], text: &str) -> String {
 
 #[test]
 fn monolingual_text_becomes_pairs() {
-    let desk = desk();
+    let desk = Desk::for_recipes();
     for (name, method, langs, start) in [
         ("copy", "copied", ["eng", "eng"], SCHOOL),
         ("back-translation", "back-translated", ["deu", "eng"], "Die Schule hat 240 Schüler"),
@@ -72,7 +66,7 @@ fn a_sample_depends_on_its_seed_and_not_on_its_batch() {
 
 #[test]
 fn pivots_say_what_they_went_through() {
-    let desk = desk();
+    let desk = Desk::for_recipes();
     let pairs = recipe(&desk, "pivot-corpus", "pivot-translated");
     assert_has(&beside(&pairs, "Pe y ho'ysã."), "eau est froide");
     assert_eq!(
@@ -91,7 +85,7 @@ fn pivots_say_what_they_went_through() {
 
 #[test]
 fn a_round_trip_keeps_some_and_rejects_others() {
-    let desk = desk();
+    let desk = Desk::for_recipes();
     let kept = recipe(&desk, "round-trip", "back-translated-round-trip").len();
     let reasons = field(&desk.rejects(), "reason");
     assert!(
@@ -103,7 +97,11 @@ fn a_round_trip_keeps_some_and_rejects_others() {
 
 #[test]
 fn only_the_gaps_of_rows_are_filled() {
-    let rows = recipe(&desk(), "fill-gaps", "gap-filled");
+    let desk = Desk::for_recipes();
+    let rows = recipe(&desk, "fill-gaps", "gap-filled");
+    desk.ok("sets --langs en,de,fr --synthetic fill-gaps.jsonl --out sets");
+    let methods = field(&records(&desk.read("sets/synthetic.jsonl")), "method");
+    assert_eq!(methods, ["imported", "gap-filled", "gap-filled", "imported"]);
     assert_eq!(rows[0]["texts"]["deu_Latn"], "Das Wasser ist sehr kalt.");
     assert_has(rows[0]["texts"]["fra_Latn"].as_str().unwrap(), "froide");
     assert_has(rows[1]["texts"]["deu_Latn"].as_str().unwrap(), "Stadt");
@@ -115,7 +113,7 @@ fn only_the_gaps_of_rows_are_filled() {
 
 #[test]
 fn translationese_is_filtered_and_never_passes_for_found_text() {
-    let desk = desk();
+    let desk = Desk::for_recipes();
     desk.ok("train lm $ROOT/examples/translate/german.txt --out de.arpa");
     desk.ok("run $ROOT/examples/translate/translationese.toml");
     assert_eq!(field(&desk.rejects(), "reason"), ["high_perplexity"]);
@@ -130,7 +128,7 @@ fn translationese_is_filtered_and_never_passes_for_found_text() {
 
 #[test]
 fn chat_keeps_its_markdown() {
-    let desk = desk();
+    let desk = Desk::for_recipes();
     let made = recipe(&desk, "chat", "translated");
     let answer = made[0]["messages"][1]["content"].as_str().unwrap();
     for part in
@@ -159,7 +157,7 @@ fn back_translation_runs_from_topic_to_topic() {
 #[test]
 fn another_round_replaces_the_last_under_the_same_ids() {
     let pipeline = include_str!("../examples/translate/back-translation.toml");
-    let desk = desk().with("english.jsonl", ENGLISH).with("bt.toml", pipeline);
+    let desk = Desk::for_recipes().with("english.jsonl", ENGLISH).with("bt.toml", pipeline);
     desk.ok("run bt.toml");
     let first = records(&desk.read("back-translation.jsonl"));
     desk.write("bt.toml", pipeline.replace(T5, "google/flan-t5-small"));

@@ -77,6 +77,8 @@ MANIFEST = stage.Manifest(
 class WasmHost:
     labels = staticmethod(host.labels)
     embed = staticmethod(host.embed)
+    align = staticmethod(host.align)
+    model = staticmethod(host.model)
     asset = staticmethod(host.asset)
     texts = staticmethod(host.texts)
     claim = staticmethod(host.claim)
@@ -88,6 +90,10 @@ class WasmHost:
 
     def classify(self, need: str, texts: list[str], top: int) -> list[Labels]:
         answers = host.classify(need, texts, top)
+        return [[(label.name, label.probability) for label in labels] for labels in answers]
+
+    def tag(self, need: str, sentences: list[list[str]]) -> list[Labels]:
+        answers = host.tag(need, sentences)
         return [[(label.name, label.probability) for label in labels] for labels in answers]
 
     def translate(

@@ -8,10 +8,11 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import mul
 from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
 Kind = Literal["page", "document", "pair", "example"]
-Capability = Literal["classifier", "encoder", "asset", "keys", "translator"]
+Capability = Literal["classifier", "encoder", "asset", "keys", "translator", "tagger"]
 Level = Literal["debug", "info", "warn"]
 Record = dict[str, Any]
 Labels = list[tuple[str, float]]
@@ -55,6 +56,9 @@ class Host(Protocol):
     def translate(
         self, need: str, texts: list[str], source: str, target: str, beams: int = 4
     ) -> list[str | Reject]: ...
+    def align(self, need: str, pairs: list[tuple[list[str], list[str]]]) -> list[list[float]]: ...
+    def tag(self, need: str, sentences: list[list[str]]) -> list[Labels]: ...
+    def model(self, need: str) -> str: ...
     def asset(self, need: str) -> bytes: ...
     def texts(self, need: str) -> list[tuple[str, str]]: ...
     def places(self) -> list[str]: ...
@@ -96,6 +100,7 @@ class Harness:
     files: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     batch_places: list[str] = field(default_factory=list)
     translators: dict[str, Callable[[str, str, str], str | Reject]] = field(default_factory=dict)
+    taggers: dict[str, Callable[[list[str]], Labels]] = field(default_factory=dict)
 
     def classify(self, need: str, texts: list[str], top: int) -> list[Labels]:
         return [self.classifiers[need][1](text)[:top] for text in texts]
@@ -110,6 +115,17 @@ class Harness:
         self, need: str, texts: list[str], source: str, target: str, beams: int = 4
     ) -> list[str | Reject]:
         return [self.translators[need](text, source, target) for text in texts]
+
+    def align(self, need: str, pairs: list[tuple[list[str], list[str]]]) -> list[list[float]]:
+        """By the dot products of the words' vectors."""
+        vectors = [(self.embed(need, rows), self.embed(need, columns)) for rows, columns in pairs]
+        return [[sum(map(mul, a, b)) for a in rows for b in columns] for rows, columns in vectors]
+
+    def tag(self, need: str, sentences: list[list[str]]) -> list[Labels]:
+        return [self.taggers[need](words) for words in sentences]
+
+    def model(self, need: str) -> str:
+        return need
 
     def asset(self, need: str) -> bytes:
         return self.assets[need]

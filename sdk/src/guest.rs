@@ -34,6 +34,7 @@ impl<P: Plugin> wit::Guest for Export<P> {
                 Capability::Asset => wit::Capability::Asset,
                 Capability::Keys => wit::Capability::Keys,
                 Capability::Translator => wit::Capability::Translator,
+                Capability::Tagger => wit::Capability::Tagger,
             },
         };
         wit::Manifest {
@@ -96,13 +97,20 @@ fn lower(kind: Kind) -> wit::Kind {
 
 pub(crate) mod calls {
     use super::imports;
-    pub use super::imports::{asset, claim, embed, labels, places, texts};
+    pub use super::imports::{align, asset, claim, embed, labels, model, places, texts};
     use crate::Lang;
     use crate::host::{Decoding, Label, Level, Refusal, Request, Sampling};
 
     pub fn classify(need: &str, texts: &[String], top: u32) -> Vec<Vec<Label>> {
+        lift(imports::classify(need, texts, top))
+    }
+
+    pub fn tag(need: &str, sentences: &[Vec<String>]) -> Vec<Vec<Label>> {
+        lift(imports::tag(need, sentences))
+    }
+
+    fn lift(answers: Vec<Vec<imports::Label>>) -> Vec<Vec<Label>> {
         let label = |imports::Label { name, probability }| Label { name, probability };
-        let answers = imports::classify(need, texts, top);
         answers.into_iter().map(|labels| labels.into_iter().map(label).collect()).collect()
     }
 
@@ -130,8 +138,8 @@ pub(crate) mod calls {
         answers.into_iter().map(|answer| answer.map_err(refusal)).collect()
     }
 
-    pub fn translator(need: &str, target: Lang) -> Result<String, String> {
-        imports::translator(need, target.as_str())
+    pub fn check_target(need: &str, target: Lang) -> Result<(), String> {
+        imports::check_target(need, target.as_str())
     }
 
     pub fn log(level: Level, message: &str) {

@@ -10,6 +10,7 @@ use crate::{Capability, Need, Plugin};
 
 type Classify = Box<dyn Fn(&str) -> Vec<Label>>;
 type Embed = Box<dyn Fn(&str) -> Vec<f32>>;
+type Tag = Box<dyn Fn(&[String]) -> Vec<Label>>;
 type Translate = Box<dyn Fn(&Request, &Decoding) -> Result<String, Refusal>>;
 
 /// Answers the host calls of the current thread. Shared keys start empty, and logs go to stderr.
@@ -19,6 +20,7 @@ pub struct Harness {
     classifiers: HashMap<String, (Vec<String>, Classify)>,
     encoders: HashMap<String, Embed>,
     translators: HashMap<String, Translate>,
+    taggers: HashMap<String, Tag>,
     assets: HashMap<String, Vec<u8>>,
     texts: HashMap<String, Vec<(String, String)>>,
     places: Vec<String>,
@@ -51,13 +53,17 @@ impl Harness {
         self
     }
 
-    /// Its model has the name of its need.
     pub fn translator(
         mut self,
         need: &str,
         translate: impl Fn(&Request, &Decoding) -> Result<String, Refusal> + 'static,
     ) -> Self {
         self.translators.insert(need.to_owned(), Box::new(translate));
+        self
+    }
+
+    pub fn tagger(mut self, need: &str, tag: impl Fn(&[String]) -> Vec<Label> + 'static) -> Self {
+        self.taggers.insert(need.to_owned(), Box::new(tag));
         self
     }
 
@@ -138,10 +144,33 @@ pub(crate) mod calls {
         })
     }
 
-    pub fn translator(need: &str, _: Lang) -> Result<String, String> {
+    pub fn check_target(need: &str, _: Lang) -> Result<(), String> {
         granted(need, Capability::Translator, |harness| {
-            harness.translators.get(need).map(|_| Ok(need.to_owned()))
+            harness.translators.get(need).map(|_| Ok(()))
         })
+    }
+
+    /// By the dot products of the words' vectors.
+    pub fn align(need: &str, pairs: &[(Vec<String>, Vec<String>)]) -> Vec<Vec<f32>> {
+        let table = |(rows, columns): &(Vec<String>, Vec<String>)| {
+            let (rows, columns) = (embed(need, rows), embed(need, columns));
+            let dot =
+                |row: &[f32], column: &[f32]| row.iter().zip(column).map(|(a, b)| a * b).sum();
+            rows.iter().flat_map(|row| columns.iter().map(|column| dot(row, column))).collect()
+        };
+        pairs.iter().map(table).collect()
+    }
+
+    pub fn tag(need: &str, sentences: &[Vec<String>]) -> Vec<Vec<Label>> {
+        granted(need, Capability::Tagger, |harness| {
+            let tag = harness.taggers.get(need)?;
+            Some(sentences.iter().map(|words| tag(words)).collect())
+        })
+    }
+
+    /// Each has the name of its need.
+    pub fn model(need: &str) -> String {
+        need.to_owned()
     }
 
     pub fn asset(need: &str) -> Vec<u8> {

@@ -84,9 +84,25 @@ pub fn translate(
     calls::translate(need, requests, decoding)
 }
 
-/// The name of a translator's model, or why it can't translate into `target`.
-pub fn translator(need: &str, target: Lang) -> Result<String, String> {
-    calls::translator(need, target)
+/// Why a translator can't translate into `target`, if it can't.
+pub fn check_target(need: &str, target: Lang) -> Result<(), String> {
+    calls::check_target(need, target)
+}
+
+/// For each two sentences, given as words, the chance by an encoder that two words translate each
+/// other: a row for each word of the first, with a number for each word of the second.
+pub fn align(need: &str, pairs: &[(Vec<String>, Vec<String>)]) -> Vec<Vec<f32>> {
+    calls::align(need, pairs)
+}
+
+/// For each word of each sentence, a tagger's label. The name is empty past what the model reads.
+pub fn tag(need: &str, sentences: &[Vec<String>]) -> Vec<Vec<Label>> {
+    calls::tag(need, sentences)
+}
+
+/// The name of the model that a need was granted, for a record's `models`.
+pub fn model(need: &str) -> String {
+    calls::model(need)
 }
 
 /// The bytes of a file that the pipeline names.

@@ -67,6 +67,7 @@ pub enum Capability {
     Asset,
     Keys,
     Translator,
+    Tagger,
 }
 
 impl Need {
@@ -75,12 +76,17 @@ impl Need {
         Self { name, capability: Capability::Classifier }
     }
 
-    /// For [`embed`](crate::host::embed).
+    /// For [`tag`](crate::host::tag).
+    pub const fn tagger(name: &'static str) -> Self {
+        Self { name, capability: Capability::Tagger }
+    }
+
+    /// For [`embed`](crate::host::embed) and [`align`](crate::host::align).
     pub const fn encoder(name: &'static str) -> Self {
         Self { name, capability: Capability::Encoder }
     }
 
-    /// For [`translate`](crate::host::translate) and [`translator`](crate::host::translator).
+    /// For [`translate`](crate::host::translate) and [`check_target`](crate::host::check_target).
     pub const fn translator(name: &'static str) -> Self {
         Self { name, capability: Capability::Translator }
     }
@@ -104,6 +110,7 @@ impl std::fmt::Display for Capability {
             Self::Asset => "asset",
             Self::Keys => "key set",
             Self::Translator => "translator",
+            Self::Tagger => "tagger",
         })
     }
 }

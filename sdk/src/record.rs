@@ -141,7 +141,8 @@ pub struct Alternative {
 /// Task or chat data, generated or imported.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Example {
-    /// The turns of a conversation.
+    /// The turns of a conversation. If any is not a role and a text, as with a tool call, all stay
+    /// among the other keys.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub messages: Vec<Message>,
     /// How the example was made.
@@ -243,6 +244,21 @@ impl Pair {
     }
 }
 
+impl Example {
+    fn from_json(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(json).or_else(|error| {
+            let mut fields: Meta = serde_json::from_str(json)?;
+            let turns = fields
+                .remove_entry("messages")
+                .filter(|(_, turns)| turns.is_array())
+                .ok_or(error)?;
+            let mut example: Self = serde_json::from_value(fields.into())?;
+            example.origin.other.extend([turns]);
+            Ok(example)
+        })
+    }
+}
+
 impl Kind {
     pub const ALL: [Self; 4] = [Self::Page, Self::Document, Self::Pair, Self::Example];
 }
@@ -265,7 +281,7 @@ impl Record {
             }
             Kind::Document => Self::Document(serde_json::from_str(json)?),
             Kind::Pair => Self::Pair(serde_json::from_str(json)?),
-            Kind::Example => Self::Example(serde_json::from_str(json)?),
+            Kind::Example => Self::Example(Example::from_json(json)?),
         })
     }
 

@@ -42,6 +42,13 @@ impl Desk {
         Self { dir: tempfile::tempdir().unwrap(), env: Vec::new() }
     }
 
+    /// The examples write into `$OUT`, which is this folder.
+    pub fn for_recipes() -> Self {
+        let desk = Self::new();
+        let out = desk.path("");
+        desk.env("OUT", out.to_str().unwrap())
+    }
+
     pub fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
         self.write(name, content);
         self

@@ -4,10 +4,12 @@
 pub mod classifier;
 pub mod encoder;
 mod hub;
+pub mod lexicon;
 pub mod lid;
 pub mod ngram;
 mod onnx;
 pub mod translator;
+pub mod translit;
 mod weights;
 
 use std::path::PathBuf;

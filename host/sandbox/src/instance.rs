@@ -38,8 +38,18 @@ pub trait Host: Send + Sync {
     ) -> Result<Vec<Result<String, Refusal>>> {
         refuse(need)
     }
-    fn translator(&self, need: &str, _target: Lang) -> Result<Result<String, String>> {
+    fn check_target(&self, need: &str, _target: Lang) -> Result<Result<(), String>> {
         refuse(need)
+    }
+    fn align(&self, need: &str, _pairs: &[(Vec<String>, Vec<String>)]) -> Result<Vec<Vec<f32>>> {
+        refuse(need)
+    }
+    fn tag(&self, need: &str, _sentences: &[Vec<String>]) -> Result<Vec<Vec<(String, f32)>>> {
+        refuse(need)
+    }
+    /// Empty if the need has none.
+    fn model(&self, _need: &str) -> String {
+        String::new()
     }
     fn asset(&self, need: &str) -> Result<Vec<u8>> {
         refuse(need)

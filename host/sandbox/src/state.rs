@@ -178,8 +178,7 @@ impl host::Host for State {
         let answers = self.granted(&need, Capability::Classifier, |host| {
             host.classify(&need, &texts, top.min(256) as usize)
         })?;
-        let label = |(name, probability)| host::Label { name, probability };
-        Ok(answers.into_iter().map(|labels| labels.into_iter().map(label).collect()).collect())
+        Ok(lower(answers))
     }
 
     fn labels(&mut self, need: String) -> wasmtime::Result<Vec<String>> {
@@ -231,13 +230,35 @@ impl host::Host for State {
         Ok(answers.into_iter().map(|answer| answer.map_err(refusal)).collect())
     }
 
-    fn translator(
+    fn check_target(
         &mut self,
         need: String,
         target: String,
-    ) -> wasmtime::Result<Result<String, String>> {
+    ) -> wasmtime::Result<Result<(), String>> {
         let target = target.parse()?;
-        self.granted(&need, Capability::Translator, |host| host.translator(&need, target))
+        self.granted(&need, Capability::Translator, |host| host.check_target(&need, target))
+    }
+
+    fn align(
+        &mut self,
+        need: String,
+        pairs: Vec<(Vec<String>, Vec<String>)>,
+    ) -> wasmtime::Result<Vec<Vec<f32>>> {
+        self.afford(pairs.iter().map(|(rows, columns)| rows.len() * columns.len()).sum(), 4)?;
+        self.granted(&need, Capability::Encoder, |host| host.align(&need, &pairs))
+    }
+
+    fn tag(
+        &mut self,
+        need: String,
+        sentences: Vec<Vec<String>>,
+    ) -> wasmtime::Result<Vec<Vec<host::Label>>> {
+        self.afford(sentences.iter().map(Vec::len).sum(), 64)?;
+        self.granted(&need, Capability::Tagger, |host| host.tag(&need, &sentences)).map(lower)
+    }
+
+    fn model(&mut self, need: String) -> wasmtime::Result<String> {
+        Ok(self.grants.as_ref().map(|(_, host)| host.model(&need)).unwrap_or_default())
     }
 
     fn asset(&mut self, need: String) -> wasmtime::Result<Vec<u8>> {
@@ -286,6 +307,11 @@ impl host::Host for State {
         self.panic = Some(clip(&message));
         Ok(())
     }
+}
+
+fn lower(answers: Vec<Vec<(String, f32)>>) -> Vec<Vec<host::Label>> {
+    let label = |(name, probability)| host::Label { name, probability };
+    answers.into_iter().map(|labels| labels.into_iter().map(label).collect()).collect()
 }
 
 pub fn clip(message: &str) -> String {

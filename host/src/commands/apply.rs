@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::assignment;
 use crate::pipeline::{self, Options, Plan, Resources, Spec};
+use crate::sink::LineFormat;
 
 #[derive(clap::Args)]
 pub struct Apply {
@@ -24,6 +25,9 @@ pub struct Apply {
     /// Keep what the plugin would set aside, with the reason in the record's `flags`
     #[arg(long)]
     annotate: bool,
+    /// Of the output
+    #[arg(long, value_enum, default_value = "jsonl", ignore_case = true)]
+    format: LineFormat,
     /// Where its encoders and translators run: auto, cpu or cuda
     #[arg(long, default_value = "auto")]
     device: Device,
@@ -59,7 +63,8 @@ impl Apply {
             let key = std::env::var("SANGAM_API_KEY").ok();
             endpoints.insert(model.to_owned(), json!({"url": url, "key": key}));
         }
-        let plan = one_stage(&self.plugin, stage, endpoints, &resources)?;
+        let mut plan = one_stage(&self.plugin, stage, endpoints, &resources)?;
+        plan.sinks[0].format = self.format;
         pipeline::launch(plan, &resources, Options { storeless: true, ..Options::default() })
     }
 }

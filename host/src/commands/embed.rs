@@ -23,6 +23,9 @@ pub struct Embed {
     /// The encoder: a name on the Hugging Face hub, or a folder
     #[arg(long, value_name = "NAME|DIR", default_value = DEFAULT_MODEL)]
     model: String,
+    /// The lines' language, for an adapted encoder [default: guessed for each]
+    #[arg(long)]
+    lang: Option<sangam_sdk::Lang>,
     #[command(flatten)]
     device: DeviceArg,
 }
@@ -63,7 +66,7 @@ impl Embed {
                 break;
             }
             encoder
-                .embed(&chunk)?
+                .embed_in(chunk.iter().map(|line| (self.lang, line.as_str())))?
                 .iter()
                 .flatten()
                 .try_for_each(|value| out.write_all(&value.to_le_bytes()))?;

@@ -1,5 +1,6 @@
 //! The command line: a module for each command.
 
+mod adapt;
 mod apply;
 mod clean;
 mod embed;
@@ -16,6 +17,7 @@ mod run;
 mod sets;
 mod train;
 mod upgrade;
+mod words;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
@@ -98,6 +100,9 @@ enum Command {
     /// Create, build, test and describe plugins
     #[command(subcommand)]
     Plugin(plugin::Plugin),
+    /// Make dictionaries, and mine transliterations
+    #[command(subcommand)]
+    Words(words::Words),
     /// Train a model
     #[command(subcommand)]
     Train(train::Train),
@@ -216,6 +221,7 @@ impl Cli {
             Command::Embed(command) => command.run(),
             Command::Eval(command) => command.run(),
             Command::Plugin(command) => command.run(),
+            Command::Words(command) => command.run(),
             Command::Train(command) => command.run(),
         }
     }

@@ -39,7 +39,7 @@ pub struct Pairs {
     #[arg(long, group = "rows")]
     multi_way: bool,
     /// What stands for a missing translation in --multi-way
-    #[arg(long, value_name = "TEXT", default_value = "__NULL__", requires = "multi_way")]
+    #[arg(long, value_name = "TEXT", default_value = sangam_text::made::GAP, requires = "multi_way")]
     placeholder: String,
     /// List sentences of one language that share a translation
     #[arg(long, group = "rows")]

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use sangam_language::{Writing, writes};
+use sangam_models::translit::{self, WordPair};
 use sangam_sdk::{Kind, Lang, Record};
 use sangam_text::profile::Profile;
 
@@ -34,6 +35,21 @@ pub enum Train {
         #[arg(long, value_name = "MODEL.arpa")]
         out: PathBuf,
     },
+    /// Adapt the encoder to languages that it is weak in, from seed pairs or a dictionary
+    Encoder(super::adapt::Adapt),
+    /// Learn to spell a language in Latin letters and back, for the `translit` plugin
+    Translit {
+        /// Tables with a word, its Latin spelling and any count in each row, in any order
+        #[arg(required = true)]
+        pairs: Vec<PathBuf>,
+        #[arg(long)]
+        lang: Lang,
+        /// Running text in the language's own script, which tells the common words
+        #[arg(long, value_name = "FILE", num_args = 1..)]
+        text: Vec<PathBuf>,
+        #[arg(long, value_name = "MODEL.translit")]
+        out: PathBuf,
+    },
 }
 
 #[derive(clap::Args)]
@@ -53,6 +69,7 @@ impl Train {
                 model = sangam_models::lid::train(&texts.by_lang()?, alone)?;
                 texts.out
             }
+            Self::Encoder(adapt) => return adapt.run(),
             Self::Quality(texts) => {
                 for (lang, sentences) in texts.by_lang()? {
                     let count = sentences.len();
@@ -66,9 +83,15 @@ impl Train {
                 texts.out
             }
             Self::Lm { texts, out } => {
-                let all =
-                    files(&texts)?.iter().map(|file| lines(file)).collect::<Result<Vec<_>>>()?;
-                sangam_models::ngram::train(&all.concat(), &mut model)?;
+                sangam_models::ngram::train(&all_lines(&texts)?, &mut model)?;
+                out
+            }
+            Self::Translit { pairs, lang, text, out } => {
+                let pairs = word_pairs(&pairs)?;
+                let natives =
+                    Vec::from_iter(pairs.iter().take(200).map(|pair| pair.native.clone()));
+                log::info!("training on {} pairs of words", pairs.len());
+                model = translit::train(as_written(lang, &natives), &pairs, &all_lines(&text)?)?;
                 out
             }
         };
@@ -105,6 +128,35 @@ fn as_written(lang: Lang, lines: &[String]) -> Lang {
         .filter(|script| !writes(lang, script))
         .and_then(|script| format!("{}_{script}", lang.code()).parse().ok());
     other.inspect(|other| log::info!("the text for {lang} is learnt as {other}")).unwrap_or(lang)
+}
+
+/// A row with no word in Latin letters, or none in others, is a header.
+fn word_pairs(paths: &[PathBuf]) -> Result<Vec<WordPair>> {
+    let mut pairs = Vec::new();
+    for file in files(paths)? {
+        for row in source::Rows::open(Some(&file))? {
+            let (number, cells) = row?;
+            let cells = cells
+                .map_err(|why| anyhow::anyhow!("{}:{number}: {}", file.display(), why.detail))?;
+            let word = |is_latin| {
+                let fits = |cell: &&String| {
+                    Writing::of(cell).is_some_and(|own| (own.script == "Latn") == is_latin)
+                };
+                cells.iter().find(fits).cloned()
+            };
+            let count = cells.iter().find_map(|cell| cell.trim().parse().ok()).unwrap_or(1).max(1);
+            pairs.extend(word(false).zip(word(true)).map(|(native, latin)| WordPair {
+                native,
+                latin,
+                count,
+            }));
+        }
+    }
+    Ok(pairs)
+}
+
+fn all_lines(paths: &[PathBuf]) -> Result<Vec<String>> {
+    Ok(files(paths)?.iter().map(|file| lines(file)).collect::<Result<Vec<_>>>()?.concat())
 }
 
 fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {

@@ -170,6 +170,7 @@ impl Endpoint {
             }
             _ => match message["content"].as_str() {
                 Some(text) => Ok(Answer::Text(text.to_owned())),
+                None if message.is_object() => Ok(Answer::Refused("its answer has no text".into())),
                 None => Err(Trouble::Doubtful("its answer is no chat completion".into())),
             },
         }

@@ -23,19 +23,38 @@ impl Translate for Endpoint {
         let fits = |request: &&Request| request.text.len() <= MAX_SOURCE_BYTES;
         let bodies = requests.iter().filter(fits).map(|request| body(request, decoding));
         let mut answers = self.chat(bodies.collect())?.into_iter();
-        let translation = |request| match fits(&request).then(|| answers.next()).flatten() {
+        let translation = |request: &Request| match fits(&request).then(|| answers.next()).flatten()
+        {
             None => Err(Refusal::TooLong),
             Some(Answer::Truncated) => Err(Refusal::Unfinished),
             Some(Answer::Refused(why)) => Err(Refusal::Declined(why)),
-            Some(Answer::Text(text)) => {
-                let thoughts =
-                    text.trim_start().starts_with("<think>").then(|| text.split_once("</think>"));
-                let text = thoughts.flatten().map_or(&*text, |(_, rest)| rest);
-                Ok(Vec::from_iter(text.split_whitespace()).join(" "))
-            }
+            Some(Answer::Text(text)) => unwrap(&text, &request.text),
         };
         Ok(requests.iter().map(translation).collect())
     }
+}
+
+/// The translation in a reply, without thoughts, a lead-in, a fence or quotes. A sentence is one line.
+fn unwrap(reply: &str, source: &str) -> Result<String, Refusal> {
+    let reply = reply.rsplit("</think>").next().unwrap_or_default();
+    let mut lines = Vec::from_iter(
+        reply.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("```")),
+    );
+    if lines.len() > 1 && lines[0].ends_with(':') {
+        lines.remove(0);
+    }
+    if lines.len() > 1 {
+        return Err(Refusal::Declined(format!(
+            "its answer is more than a translation: {}",
+            lines.join(" ")
+        )));
+    }
+    let (line, quotes) = (lines.pop().unwrap_or_default(), ['"', '“', '”', '„', '«', '»']);
+    let inner = line.strip_prefix(quotes).and_then(|rest| rest.strip_suffix(quotes));
+    Ok(inner
+        .filter(|_| !source.contains(quotes) && !source.starts_with(['\'', '‘']))
+        .unwrap_or(line)
+        .to_owned())
 }
 
 /// The text is a message of its own, and never part of the instruction.

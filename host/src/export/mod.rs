@@ -15,6 +15,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 pub use exclude::Benchmarks;
+pub use plain::tsv_field;
 use sangam_mining::{DocumentPair, Id};
 use sangam_sdk::{Lang, Pair};
 use serde::Serialize;

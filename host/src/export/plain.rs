@@ -38,12 +38,7 @@ impl Writer for JsonLines {
 
 impl Writer for Tsv {
     fn write(&mut self, row: &Row) -> Result<()> {
-        // After a space, a spreadsheet sees no formula and a CSV reader no opening quote. Tools for
-        // training trim it.
-        let field = |(_, text, _)| {
-            let text = one_line(text);
-            if text.starts_with(['=', '+', '-', '@', '"']) { format!(" {text}") } else { text }
-        };
+        let field = |(_, text, _)| tsv_field(text);
         Ok(writeln!(self.0, "{}", Vec::from_iter(row.cells().into_iter().map(field)).join("\t"))?)
     }
 
@@ -63,6 +58,13 @@ impl Writer for Moses {
     fn finish(mut self: Box<Self>) -> Result<()> {
         Ok(self.0.iter_mut().try_for_each(Write::flush)?)
     }
+}
+
+/// After a space, a spreadsheet sees no formula and a CSV reader no opening quote. Tools for training
+/// trim it.
+pub fn tsv_field(text: &str) -> String {
+    let text = one_line(text);
+    if text.starts_with(['=', '+', '-', '@', '"']) { format!(" {text}") } else { text }
 }
 
 /// Without tabs, or anything that some reader takes for the end of a line.

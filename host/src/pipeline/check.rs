@@ -21,7 +21,7 @@ use super::wiring::{self, Gives, Node};
 use super::{BUILT_IN, Resources, Spec, schema};
 use crate::endpoint::Endpoint;
 use crate::kafka::{self, Topic};
-use crate::sink::CorpusSettings;
+use crate::sink::{CorpusSettings, LineFormat};
 use crate::source::{Address, BitextSettings, Layout};
 
 pub struct Plan {
@@ -49,6 +49,7 @@ pub struct SourcePlan {
 pub struct SinkPlan {
     pub name: String,
     pub target: Target,
+    pub format: LineFormat,
     pub kafka: kafka::Settings,
 }
 
@@ -311,13 +312,14 @@ impl Checker<'_> {
                     let granted = grants.grant(need, value, stage, (&self.spec, &self.endpoints));
                     self.attempt(&["stages", name, key, &need.name], granted);
                 }
-                None if is_built_in && grants.grant_usual(need).is_some() => {}
+                None if is_built_in && grants.grant_usual(need, stage.device).is_some() => {}
                 None => {
                     let example = match need.capability {
                         Capability::Classifier if is_built_in => "MODEL",
                         Capability::Classifier => BUILT_IN_CLASSIFIER,
                         Capability::Encoder => sangam_models::encoder::DEFAULT_MODEL,
                         Capability::Translator => "MODEL",
+                        Capability::Tagger => sangam_models::encoder::DEFAULT_TAGGER,
                         Capability::Asset => "PATH",
                         Capability::Keys => &need.name,
                     };
@@ -384,8 +386,13 @@ impl Checker<'_> {
                 );
             }
         };
+        if sink.format != LineFormat::Jsonl
+            && !matches!(target, Target::Records(Address::Path(_) | Address::Standard))
+        {
+            self.spec.problem(&["sinks", name, "format"], "only a file or stdout has a format");
+        }
         Some((
-            SinkPlan { name: name.to_owned(), target, kafka: sink.kafka },
+            SinkPlan { name: name.to_owned(), target, format: sink.format, kafka: sink.kafka },
             (name.to_owned(), sink.tap),
         ))
     }

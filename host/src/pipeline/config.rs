@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::route::Route;
 use crate::endpoint::EndpointSettings;
 use crate::kafka;
-use crate::sink::CorpusSettings;
+use crate::sink::{CorpusSettings, LineFormat};
 use crate::source::{BitextSettings, Fields, TextUnit};
 
 pub const DEFAULT_STORE: &str = "sangam-store";
@@ -111,6 +111,9 @@ pub struct Sink {
     pub tap: Tap,
     /// A JSON Lines file, `-` or `kafka://HOST:PORT/TOPIC`.
     pub to: Option<String>,
+    /// Of a file or stdout.
+    #[serde(default)]
+    pub format: LineFormat,
     /// Instead of `to`: a folder of documents by language, with a data card.
     pub corpus: Option<CorpusSettings>,
     /// Instead of `to`: mine documents and score pairs, and keep the results in the store.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Result, bail, ensure};
+use sangam_models::encoder::Task;
 use sangam_store::{Job, Store};
 
 use super::check::{SinkPlan, SourcePlan, Target};
@@ -70,7 +71,7 @@ impl Ends {
             // The encoder takes longest, so it loads meanwhile. `open_sink` meets any error again.
             for sink in &plan.sinks {
                 if let Target::Mine { model, device, .. } = &sink.target {
-                    scope.spawn(|| resources.encoder(model, *device));
+                    scope.spawn(|| resources.encoder(model, Task::Embed, *device));
                 }
             }
             let ledger =
@@ -170,12 +171,12 @@ fn open_sink(
     report: &Arc<Report>,
 ) -> Result<Box<dyn Sink>> {
     Ok(match (&sink.target, ledger) {
-        (Target::Records(Address::Standard), _) => Box::new(StdoutSink),
+        (Target::Records(Address::Standard), _) => Box::new(StdoutSink(sink.format)),
         (Target::Records(Address::Topic(topic)), _) => {
             Box::new(TopicSink(TopicWriter::new(topic, &sink.kafka, false)?))
         }
         (Target::Records(Address::Path(path)), Some(ledger)) => {
-            Box::new(FileSink::open(path, ledger, afresh)?)
+            Box::new(FileSink::open(path, sink.format, ledger, afresh)?)
         }
         (Target::Corpus(settings), Some(ledger)) => {
             Box::new(CorpusSink::open(settings, ledger, afresh)?)
@@ -185,7 +186,7 @@ fn open_sink(
             if let Some(topic) = feed {
                 job.feed = Some(Box::new(TopicFeed(TopicWriter::new(topic, &sink.kafka, true)?)));
             }
-            let encoder = resources.encoder(model, *device)?;
+            let encoder = resources.encoder(model, Task::Embed, *device)?;
             Box::new(MineSink::new(job, encoder, ledger.store.clone(), report.clone())?)
         }
         (_, None) => bail!("sink {} needs a store", sink.name),

@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Context, Result, bail, ensure};
 use sangam_models::Device;
 use sangam_models::classifier::{Classifier, Labels};
-use sangam_models::encoder::Encoder;
+use sangam_models::encoder::{DEFAULT_MODEL, DEFAULT_TAGGER, Encoder, Task};
 use sangam_models::translator::Translate;
+use sangam_models::translit::Spellers;
 use sangam_sandbox::{Host, Need};
 use sangam_sdk::host::{Decoding, Refusal, Request};
 use sangam_sdk::{Capability, Lang};
@@ -25,6 +26,8 @@ pub struct Grants {
     stage: String,
     resources: Arc<Resources>,
     granted: HashMap<String, Grant>,
+    /// By need, as the pipeline names them.
+    models: HashMap<String, String>,
     /// Stands in for the store in commands that have none.
     local_keys: Mutex<HashMap<(Option<String>, String), String>>,
 }
@@ -32,8 +35,8 @@ pub struct Grants {
 enum Grant {
     Classifier(Arc<dyn Classifier>),
     Encoder(String, Device),
-    /// With its model's name.
-    Translator(Arc<dyn Translate>, String),
+    Tagger(String, Device),
+    Translator(Arc<dyn Translate>),
     Asset(Asset),
     /// `None` is the stage's own set, which is new whenever the pipeline starts over.
     Keys(Option<String>),
@@ -54,6 +57,7 @@ impl Grants {
             stage: stage.to_owned(),
             resources,
             granted: HashMap::new(),
+            models: HashMap::new(),
             local_keys: Mutex::default(),
         }
     }
@@ -66,7 +70,7 @@ impl Grants {
         stage: &config::Stage,
         (spec, endpoints): (&Spec, &HashMap<String, Arc<Endpoint>>),
     ) -> Result<()> {
-        let path = spec.resolve(value);
+        let (path, mut model) = (spec.resolve(value), value);
         let grant = match need.capability {
             Capability::Classifier => {
                 let name = if path.exists() { path.to_string_lossy() } else { value.into() };
@@ -79,13 +83,17 @@ impl Grants {
                 Grant::Classifier(classifier?)
             }
             Capability::Encoder => Grant::Encoder(encoder_name(value, spec)?, stage.device),
+            Capability::Tagger => Grant::Tagger(encoder_name(value, spec)?, stage.device),
             Capability::Translator => match endpoints.get(value) {
-                Some(endpoint) => Grant::Translator(endpoint.clone(), endpoint.model.clone()),
+                Some(endpoint) => {
+                    model = &endpoint.model;
+                    Grant::Translator(endpoint.clone())
+                }
                 None => {
                     let name = model_name(value, spec);
                     let translator =
                         self.resources.translator(&name, stage.device, stage.precision);
-                    Grant::Translator(translator?, value.to_owned())
+                    Grant::Translator(translator?)
                 }
             },
             Capability::Asset => {
@@ -96,23 +104,43 @@ impl Grants {
             Capability::Keys => Grant::Keys(Some(value.to_owned())),
         };
         self.granted.insert(need.name.clone(), grant);
+        self.models.insert(need.name.clone(), model.to_owned());
         Ok(())
     }
 
-    /// What a built-in plugin gets unasked: the language classifier, no files, no translator, and keys
-    /// of its own. `None` if there is no such default.
-    pub fn grant_usual(&mut self, need: &Need) -> Option<()> {
-        let grant = match need.capability {
-            Capability::Classifier if need.name == "lid" => {
-                Grant::Classifier(self.resources.classifier(None).ok()?)
+    /// What a built-in plugin gets unasked: the usual models, no files, no translator, and keys of its
+    /// own. `None` if there is no such default.
+    pub fn grant_usual(&mut self, need: &Need, device: Device) -> Option<()> {
+        let (grant, model) = match (need.capability, need.name.as_str()) {
+            (Capability::Classifier, "lid") => {
+                (Grant::Classifier(self.resources.classifier(None).ok()?), "")
             }
-            Capability::Asset => Grant::Asset(Asset::default()),
-            Capability::Translator => return Some(()),
-            Capability::Keys => Grant::Keys(None),
+            (Capability::Classifier, "spellings") => {
+                (Grant::Classifier(Arc::new(Spellers::built_in())), "sangam-translit")
+            }
+            (Capability::Encoder, _) => {
+                (Grant::Encoder(DEFAULT_MODEL.into(), device), DEFAULT_MODEL)
+            }
+            (Capability::Tagger, _) => {
+                (Grant::Tagger(DEFAULT_TAGGER.into(), device), DEFAULT_TAGGER)
+            }
+            (Capability::Asset, _) => (Grant::Asset(Asset::default()), ""),
+            (Capability::Translator, _) => return Some(()),
+            (Capability::Keys, _) => (Grant::Keys(None), ""),
             _ => return None,
         };
         self.granted.insert(need.name.clone(), grant);
+        self.models.insert(need.name.clone(), model.to_owned());
         Some(())
+    }
+
+    fn encoder(&self, need: &str, task: Task) -> Result<Arc<Encoder>> {
+        let Some(Grant::Encoder(name, device) | Grant::Tagger(name, device)) =
+            self.granted.get(need)
+        else {
+            bail!("`{need}` is not granted")
+        };
+        self.resources.encoder(name, task, *device)
     }
 
     fn classifier(&self, need: &str) -> Result<&dyn Classifier> {
@@ -163,10 +191,19 @@ impl Host for Grants {
     }
 
     fn embed(&self, need: &str, texts: &[String]) -> Result<Vec<Vec<f32>>> {
-        let Some(Grant::Encoder(name, device)) = self.granted.get(need) else {
-            bail!("`{need}` is not granted")
-        };
-        self.resources.encoder(name, *device)?.embed(texts)
+        self.encoder(need, Task::Embed)?.embed(texts)
+    }
+
+    fn align(&self, need: &str, pairs: &[(Vec<String>, Vec<String>)]) -> Result<Vec<Vec<f32>>> {
+        self.encoder(need, Task::Align)?.align(pairs)
+    }
+
+    fn tag(&self, need: &str, sentences: &[Vec<String>]) -> Result<Vec<Labels>> {
+        self.encoder(need, Task::Tag)?.tag(sentences)
+    }
+
+    fn model(&self, need: &str) -> String {
+        self.models.get(need).cloned().unwrap_or_default()
     }
 
     fn translate(
@@ -175,15 +212,15 @@ impl Host for Grants {
         requests: &[Request],
         decoding: &Decoding,
     ) -> Result<Vec<Result<String, Refusal>>> {
-        let Some(Grant::Translator(translator, _)) = self.granted.get(need) else {
+        let Some(Grant::Translator(translator)) = self.granted.get(need) else {
             bail!("`{need}` is not granted")
         };
         translator.translate(requests, decoding)
     }
 
-    fn translator(&self, need: &str, target: Lang) -> Result<Result<String, String>> {
+    fn check_target(&self, need: &str, target: Lang) -> Result<Result<(), String>> {
         Ok(match self.granted.get(need) {
-            Some(Grant::Translator(own, name)) => own.check_target(target).map(|()| name.clone()),
+            Some(Grant::Translator(own)) => own.check_target(target),
             _ => Err(format!("`{need}` names no model")),
         })
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, bail};
 use sangam_models::classifier::{self, Classifier};
-use sangam_models::encoder::Encoder;
+use sangam_models::encoder::{Encoder, Task};
 use sangam_models::lid::Languages;
 use sangam_models::translator::Translator;
 use sangam_models::{Device, Precision};
@@ -24,7 +24,7 @@ pub struct Resources {
     last_plugin: Mutex<Option<(blake3::Hash, Plugin)>>,
     /// `None` is the built-in one.
     classifiers: Mutex<HashMap<Option<String>, Arc<dyn Classifier>>>,
-    encoders: Mutex<HashMap<(String, Device), Arc<Encoder>>>,
+    encoders: Mutex<HashMap<(String, Task, Device), Arc<Encoder>>>,
     translators: Mutex<HashMap<(String, Device, Option<Precision>), Arc<Translator>>>,
     /// Set when the run opens its store.
     pub ledger: OnceLock<Arc<Ledger>>,
@@ -76,9 +76,9 @@ impl Resources {
         })
     }
 
-    pub fn encoder(&self, name: &str, device: Device) -> Result<Arc<Encoder>> {
-        cached(&self.encoders, (name.to_owned(), device), || {
-            Encoder::load(name, device).map(Arc::new)
+    pub fn encoder(&self, name: &str, task: Task, device: Device) -> Result<Arc<Encoder>> {
+        cached(&self.encoders, (name.to_owned(), task, device), || {
+            Encoder::load_for(name, task, device).map(Arc::new)
         })
     }
 

@@ -1,4 +1,4 @@
-//! Writes JSON Lines to a file or to stdout.
+//! Writes lines to a file or to stdout.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -9,15 +9,16 @@ use sangam_store::outage::with_room;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Commit, Committed, Note, Sink};
+use super::{Commit, Committed, LineFormat, Note, Sink};
 use crate::pipeline::{Item, Ledger};
 
-pub struct StdoutSink;
+pub struct StdoutSink(pub LineFormat);
 
 /// Appends. Its length is saved with the input's position, and what a crash left beyond that is cut
 /// off at the next start, so each record is in the file once.
 pub struct FileSink {
     path: PathBuf,
+    format: LineFormat,
     file: File,
     key: String,
     start: u64,
@@ -34,7 +35,7 @@ struct Extent {
 
 impl FileSink {
     /// `afresh` drops what earlier runs of the pipeline wrote, unless others have written since.
-    pub fn open(path: &Path, ledger: &Ledger, afresh: bool) -> Result<Self> {
+    pub fn open(path: &Path, format: LineFormat, ledger: &Ledger, afresh: bool) -> Result<Self> {
         let open = || -> Result<_> {
             fs::create_dir_all(std::path::absolute(path)?.parent().context("it is no file")?)?;
             let file = File::options().create(true).append(true).open(path)?;
@@ -48,7 +49,7 @@ impl FileSink {
                 _ => (length, length),
             };
             file.set_len(end)?;
-            let sink = Self { path: path.into(), file, key, start };
+            let sink = Self { path: path.into(), format, file, key, start };
             ledger.save(&[sink.note(false)?])?;
             Ok(sink)
         };
@@ -65,7 +66,7 @@ impl FileSink {
 
 impl Sink for FileSink {
     fn prepare(&self, items: Vec<Item>) -> Result<Commit<'_>> {
-        let lines = lines(&items)?;
+        let (lines, refused) = self.format.lines(items);
         Ok(Box::new(move || {
             let length = self.file.metadata()?.len();
             let append = || {
@@ -76,7 +77,7 @@ impl Sink for FileSink {
             };
             with_room(&self.path, append)
                 .with_context(|| format!("writing {}", self.path.display()))?;
-            Ok(Committed { note: Some(self.note(false)?), ..Committed::default() })
+            Ok(Committed { note: Some(self.note(false)?), refused })
         }))
     }
 
@@ -91,19 +92,10 @@ impl Sink for FileSink {
 
 impl Sink for StdoutSink {
     fn prepare(&self, items: Vec<Item>) -> Result<Commit<'_>> {
-        let lines = lines(&items)?;
+        let (lines, refused) = self.0.lines(items);
         Ok(Box::new(move || {
             std::io::stdout().write_all(&lines)?;
-            Ok(Committed::default())
+            Ok(Committed { note: None, refused })
         }))
     }
-}
-
-fn lines(items: &[Item]) -> Result<Vec<u8>> {
-    let mut lines = Vec::new();
-    for item in items {
-        serde_json::to_writer(&mut lines, &*item.record)?;
-        lines.push(b'\n');
-    }
-    Ok(lines)
 }

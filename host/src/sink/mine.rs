@@ -134,7 +134,7 @@ impl Sink for MineSink {
         }
         let embed = |texts: &[(Lang, &str)]| {
             let vectors =
-                self.encoder.embed(&Vec::from_iter(texts.iter().map(|(_, text)| text)))?;
+                self.encoder.embed_in(texts.iter().map(|(lang, text)| (Some(*lang), *text)))?;
             self.weakness.watch(texts, &vectors);
             Ok(vectors)
         };

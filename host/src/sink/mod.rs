@@ -3,6 +3,7 @@
 mod corpus;
 mod feed;
 mod file;
+mod lines;
 mod mine;
 mod topic;
 mod weakness;
@@ -11,6 +12,7 @@ use anyhow::Result;
 pub use corpus::{CorpusFormat, CorpusSettings, CorpusSink};
 pub use feed::TopicFeed;
 pub use file::{FileSink, StdoutSink};
+pub use lines::LineFormat;
 pub use mine::{MineSink, encoder_id};
 pub use topic::TopicSink;
 

@@ -61,7 +61,7 @@ impl Weakness {
         ) {
             log::warn!(
                 "the encoder is weak in {lang}, which {why}. Expect few pairs, and low scores for right ones; \
-                 --model takes another encoder, and `import --trusted` keeps bitext whatever its score"
+                 `sangam train encoder` adapts it with a few thousand pairs, --model takes another, and `import --trusted` keeps bitext whatever its score"
             );
         }
     }

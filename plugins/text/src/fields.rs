@@ -1,18 +1,23 @@
 //! Picks the texts of task and chat data.
 
+use sangam_sdk::Kind;
 use serde_json::Value;
 
 /// Where the usual formats of instruction, chat and preference data have their text.
-pub const USUAL: [&str; 15] = [
+const USUAL: [&str; 19] = [
     "messages",
     "conversations",
     "conversation",
+    "history",
     "system",
+    "system_prompt",
     "instruction",
     "input",
     "context",
     "prompt",
     "question",
+    "query",
+    "choices",
     "output",
     "response",
     "completion",
@@ -21,9 +26,16 @@ pub const USUAL: [&str; 15] = [
     "rejected",
 ];
 /// The keys of a turn's text, and of its speaker.
-const CONTENT: [&str; 3] = ["content", "value", "text"];
+const CONTENT: [&str; 4] = ["content", "reasoning_content", "value", "text"];
 const SPEAKER: [&str; 2] = ["role", "from"];
 const MACHINES: [&str; 5] = ["tool", "function", "function_call", "observation", "ipython"];
+
+/// `given`, or if that is empty, the usual fields of such a record.
+pub fn or_usual(given: &[String], kind: Kind) -> Vec<String> {
+    let own: &[&str] = if kind == Kind::Example { &[] } else { &["text", "title"] };
+    let usual = || own.iter().chain(&USUAL).map(ToString::to_string).collect();
+    if given.is_empty() { usual() } else { given.to_vec() }
+}
 
 /// The strings of `record` under `fields`, which are keys in any letter case, joined by dots. A
 /// list stands for its items, and a turn of a conversation for its content, unless a tool speaks.
@@ -31,6 +43,16 @@ pub fn select<'a>(record: &'a mut Value, fields: &[impl AsRef<str>]) -> Vec<&'a 
     let mut texts = Vec::new();
     walk(record, &Vec::from_iter(fields.iter().map(AsRef::as_ref)), &mut texts);
     texts
+}
+
+/// All the strings in `value`.
+pub(crate) fn all(value: &mut Value) -> Vec<&mut String> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter_mut().flat_map(all).collect(),
+        Value::Object(fields) => fields.values_mut().flat_map(all).collect(),
+        _ => Vec::new(),
+    }
 }
 
 /// An empty path has arrived.

@@ -3,13 +3,19 @@
 
 pub mod compare;
 pub mod cyrillic;
+pub mod dictionary;
 pub mod eval;
 pub mod fields;
+pub mod links;
+pub mod made;
 pub mod mojibake;
 pub mod profile;
+pub mod prose;
 mod sentences;
+pub mod sound;
 mod tokens;
 
+pub use made::{COPIED, SYNTHETIC, id_of};
 use sangam_sdk::{Lang, Origin, Record};
 pub use sentences::sentences;
 use serde_json::Value;
@@ -21,14 +27,10 @@ pub use tokens::{
 /// The key by which `extract` tells `clean` that a page's tags and entities are meant to be read.
 pub const SHOWS_MARKUP: &str = "shows_markup";
 
-/// The key that lists the languages in which a record's text is a machine's.
-pub const SYNTHETIC: &str = "synthetic";
-/// The method of a pair whose sides are the same sentence.
-pub const COPIED: &str = "copied";
-
-/// An id that derives from `parts`.
-pub fn id_of(parts: &[&str]) -> String {
-    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(format!("{parts:?}").as_bytes()))
+/// Where `part`, a slice of `text`, lies in it.
+pub fn place(text: &str, part: &str) -> std::ops::Range<usize> {
+    let start = part.as_ptr() as usize - text.as_ptr() as usize;
+    start..start + part.len()
 }
 
 /// Puts what `change` makes of each text of `record` in its place. Returns whether any changed.
@@ -66,16 +68,16 @@ fn texts(record: &mut Record) -> Vec<(&mut String, Option<Lang>)> {
             return sides.collect();
         }
     };
-    // What `extract` and `lid` add.
+    // What `extract` and `lid` add, and turns of other shapes.
     let added = other.iter_mut().flat_map(|(key, value)| match (key.as_str(), value) {
         ("title", title) => vec![title],
         ("paragraphs", Value::Array(all)) => {
             all.iter_mut().filter_map(|one| one.get_mut("text")).collect()
         }
+        ("messages", turns) => vec![turns],
         _ => Vec::new(),
     });
-    let added =
-        added.filter_map(|value| if let Value::String(text) = value { Some(text) } else { None });
+    let added = added.flat_map(fields::all);
     own.into_iter().chain(added).map(|text| (text, *lang)).collect()
 }
 

@@ -7,7 +7,7 @@ const WORDS: &str = "rhym*, limerick*, anagram*, acrostic*, alliterat*, syllable
     wordplay, tongue twister*, homophone*, homonym*, misspel*, spelling, spelled, spelt, \
     you spell, to spell, spell the, spell it, spell out the word, how many letters, first letter of, \
     last letter of, with the letter, without the letter, letters in the word, unscramble, vowel*, \
-    consonant*, grammatical*, the grammar, for grammar, past tense, present tense, future tense, \
+    consonant*, grammatical*, the grammar of, for grammar, past tense, present tense, future tense, \
     passive voice, active voice, plural of, plural form, alphabetical order, alphabetically";
 
 /// The first of the usual words, or of `more`, that any of `texts` has.

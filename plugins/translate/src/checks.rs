@@ -14,8 +14,8 @@ pub const ALLOWABLE: [&str; 6] =
 
 /// A copy with fewer letters than this outside its names may be right.
 const COPY_LETTERS: u32 = 12;
-/// How sure the classifier must be of another language in the same script.
-const SURE: f32 = 0.95;
+/// How sure the classifier must be of a language to be taken at its word.
+pub const SURE: f32 = 0.95;
 /// The least that a loop takes up, in letters.
 const LOOP_LETTERS: usize = 16;
 /// How a translation's length may compare to its source's.
@@ -61,7 +61,7 @@ pub fn sentence(source: &str, output: &str, allowed: &[String]) -> Result<(), Fa
     let reasons = [
         ("empty", !output.contains(char::is_alphanumeric)),
         ("unknown_token", is_unknown(output) && !is_unknown(source)),
-        ("loop", repetition(output) > 2 * repetition(source)),
+        ("loop", repetition(output) >= LOOP_LETTERS.max(3 * repetition(source))),
         ("copy", is_copy(source, output)),
         ("wrong_length", !LENGTH_RATIOS.contains(&ratio)),
         ("lost_number", loses_number(source, output)),
@@ -80,11 +80,15 @@ pub fn language(
 ) -> Result<(), Fault> {
     let labels = identifier.identify(sentences, None).0;
     // The classifier takes a language that it doesn't know for any other of its script.
-    let tells = |lang: Lang| (identifier.knows(to) && !identifier.is_variant(lang)) || lang == from || lang == Lang::ENGLISH;
+    let tells = |lang: Lang| {
+        (identifier.knows(to) && !identifier.is_variant(lang))
+            || lang == from
+            || lang == Lang::ENGLISH
+    };
     let is_wrong = |label: &&Label| {
         label.lang != to
             && match label.lang.script() == to.script() {
-                true => tells(label.lang) && label.confidence >= SURE && label.words >= 5.0,
+                true => tells(label.lang) && label.confidence >= SURE && label.words >= 4.0,
                 false => label.words >= 3.0 && !(is_unspaced(label.lang) && is_unspaced(to)),
             }
     };
@@ -107,7 +111,7 @@ fn is_copy(source: &str, output: &str) -> bool {
     common.map(size).sum::<u32>() >= COPY_LETTERS && compare::is_copy([source, output])
 }
 
-/// The length of the longest stretch that says the same three times or more, if it could be a loop.
+/// The length of the longest stretch that says the same three times or more.
 fn repetition(text: &str) -> usize {
     let letters = Vec::from_iter(
         text.chars().filter(|char| char.is_alphanumeric()).flat_map(char::to_lowercase),
@@ -118,7 +122,7 @@ fn repetition(text: &str) -> usize {
             *run = if a == b { *run + 1 } else { 0 };
             Some(*run + period)
         });
-        runs.max().filter(|length| *length >= LOOP_LETTERS.max(3 * period))
+        runs.max().filter(|length| *length >= 3 * period)
     };
     (1..=letters.len() / 3).filter_map(longest).max().unwrap_or(0)
 }

@@ -45,8 +45,9 @@ impl Plugin for Translate {
 
     fn start(&mut self) -> Result<()> {
         self.check()?;
-        self.model = host::translator(MODEL, self.to).map_err(sangam_sdk::anyhow::Error::msg)?;
-        self.identifier = Identifier::new(&[self.to]);
+        host::check_target(MODEL, self.to).map_err(sangam_sdk::anyhow::Error::msg)?;
+        self.model = host::model(MODEL);
+        (self.identifier, self.unbiased) = (Identifier::new(&[self.to]), Identifier::new(&[]));
         Ok(())
     }
 

@@ -2,16 +2,14 @@
 
 use sangam_sdk::prelude::*;
 use sangam_sdk::{Kind, Meta};
-use sangam_text::{COPIED, SYNTHETIC, fields};
+use sangam_text::{COPIED, SYNTHETIC, fields, made};
 use serde_json::Value;
 
-use crate::checks::LANGUAGE_BOUND;
+use crate::checks::{LANGUAGE_BOUND, SURE};
 use crate::settings::Side;
 use crate::{Translate, bound};
 
 const MAX_RECORD_BYTES: usize = 1 << 20;
-/// What `sangam pairs --multi-way` writes for a missing translation.
-const GAP: &str = "__NULL__";
 /// What earlier stages said about the source text.
 const STALE: [&str; 5] = ["sentences", "paragraphs", "lang_score", "perplexity", "scores"];
 
@@ -52,11 +50,7 @@ impl Job {
 
     fn fields(record: &Record, settings: &Translate) -> Result<Self, Ended> {
         let (kind, mut json) = (record.kind(), json!(record));
-        let mut names = settings.fields.clone();
-        if names.is_empty() {
-            let own: &[&str] = if kind == Kind::Document { &["text", "title"] } else { &[] };
-            names = own.iter().chain(&fields::USUAL).map(ToString::to_string).collect();
-        }
+        let names = fields::or_usual(&settings.fields, kind);
         let texts =
             Vec::from_iter(fields::select(&mut json, &names).into_iter().map(|text| text.clone()));
         if !texts.iter().any(|text| text.contains(char::is_alphabetic)) {
@@ -66,6 +60,13 @@ impl Job {
                     false => "no_text",
                 },
             ));
+        }
+        for name in &settings.fields {
+            if fields::select(&mut json, &[name]).is_empty()
+                && settings.missed.borrow_mut().insert(name.clone())
+            {
+                host::log(host::Level::Warn, &format!("a record has no text under `{name}`"));
+            }
         }
         if kind == Kind::Example
             && !settings.allow.iter().any(|reason| reason == LANGUAGE_BOUND)
@@ -81,9 +82,18 @@ impl Job {
         };
         let found = || {
             let lines = Vec::from_iter(texts.iter().flat_map(|text| text.lines()));
-            Some(settings.identifier.identify(&lines, None).words_by_lang().first()?.0)
+            let labelled = settings.unbiased.identify(&lines, None);
+            let (main, _) = *labelled.words_by_lang().first()?;
+            labelled
+                .0
+                .iter()
+                .flatten()
+                .any(|own| own.lang == main && own.confidence >= SURE)
+                .then_some(main)
         };
-        let from = from.or_else(found).ok_or(Outcome::reject("no_language: set `from`"))?;
+        let from = from
+            .or_else(found)
+            .ok_or(Outcome::reject("no_language: its text tells too little; set `from`"))?;
         Ok(Self { from, texts, place: Place::Fields(kind, json, names) })
     }
 
@@ -115,7 +125,7 @@ impl Job {
     fn gap(row: Value, settings: &Translate) -> Result<Self, Ended> {
         let cells = row["texts"].as_object().into_iter().flatten();
         let cells = Vec::from_iter(cells.filter_map(|(key, text)| {
-            let text = text.as_str().filter(|text| ![GAP, ""].contains(&text.trim()));
+            let text = text.as_str().filter(|text| ![made::GAP, ""].contains(&text.trim()));
             Some((key.parse::<Lang>().ok()?, key, text))
         }));
         let key = match cells.iter().find(|(lang, ..)| *lang == settings.to) {
@@ -123,7 +133,7 @@ impl Job {
             Some((_, key, None)) => key.to_string(),
             None => settings.to.to_string(),
         };
-        let made = langs(&row[SYNTHETIC]);
+        let made = made::langs(row.get(SYNTHETIC));
         let is_source =
             |lang: Lang| settings.from.map_or(!made.contains(&lang), |from| from == lang);
         let source = cells
@@ -146,7 +156,8 @@ impl Job {
             }
             Place::Gap(mut row, key) => {
                 row["texts"][key] = texts.remove(0).into();
-                row[SYNTHETIC] = json!([langs(&row[SYNTHETIC]), vec![settings.to]].concat());
+                row[SYNTHETIC] =
+                    json!([made::langs(row.get(SYNTHETIC)), vec![settings.to]].concat());
                 (Kind::Example, row, "gap-filled")
             }
             Place::Fields(kind, mut json, names) => {
@@ -163,50 +174,32 @@ impl Job {
             }
         };
         json["method"] = json!(settings.method.as_deref().unwrap_or(method));
-        json["models"] =
-            json!(with_model(Vec::deserialize(&json["models"]).unwrap_or_default(), settings));
+        let mut models = Vec::deserialize(&json["models"]).unwrap_or_default();
+        made::credit(&mut models, &settings.model);
+        json["models"] = json!(models);
         Ok(Record::from_json(kind, &json.to_string())?)
     }
 }
 
-fn finish_pair(mut pair: Pair, side: Side, text: String, settings: &Translate) -> Pair {
-    let mut made = langs(pair.other.get(SYNTHETIC).unwrap_or_default());
+fn finish_pair(pair: Pair, side: Side, text: String, settings: &Translate) -> Pair {
     let method = match (&settings.method, side) {
         (Some(method), _) => method,
         (_, Side::Src) if pair.method == COPIED => "back-translated",
         (_, Side::Tgt) if pair.method == COPIED => "forward-translated",
-        _ if made.contains(&pair.src_lang) => &pair.method,
+        _ if made::langs(pair.other.get(SYNTHETIC)).contains(&pair.src_lang) => &pair.method,
         _ => "pivot-translated",
     }
     .to_owned();
-    // Not by the new text, so that another model's translation takes this one's place.
-    let before = [pair.src_lang.as_str(), &pair.src_text, pair.tgt_lang.as_str(), &pair.tgt_text];
-    let before =
-        if made.is_empty() { None } else { pair.id.clone() }.unwrap_or(sangam_text::id_of(&before));
-    let sample = settings.decoding().sampling.map_or(String::new(), |own| own.seed.to_string());
-    let id = sangam_text::id_of(&[&before, &method, settings.to.as_str(), &sample]);
-
-    let mut added = Meta::new();
+    let mut added = Meta::from_iter(settings.tag.as_ref().map(|tag| ("tag".into(), json!(tag))));
     if pair.method != COPIED {
-        made.retain(|lang| *lang != pair.src_lang);
         added.insert("pivot_lang".into(), json!(pair.src_lang));
         added.insert("pivot_text".into(), json!(pair.src_text));
     }
-    added.insert(SYNTHETIC.into(), json!([made, vec![settings.to]].concat()));
-    added.extend(settings.tag.as_ref().map(|tag| ("tag".into(), json!(tag))));
+    let text = settings.tag.iter().fold(text, |text, tag| format!("{tag} {text}"));
+    let sample = settings.decoding().sampling.map_or(String::new(), |own| own.seed.to_string());
+    let mut pair = made::with_source(pair, (settings.to, text), &method, &sample);
     pair.other.extend(added);
-    let mut pair = Pair {
-        id: Some(id),
-        src_lang: settings.to,
-        src_text: settings.tag.iter().fold(text, |text, tag| format!("{tag} {text}")),
-        method,
-        models: with_model(pair.models, settings),
-        margin: None,
-        cosine: None,
-        trusted: false,
-        src_alternatives: Vec::new(),
-        ..pair
-    };
+    made::credit(&mut pair.models, &settings.model);
     if side == Side::Tgt {
         pair.reverse();
     }
@@ -217,15 +210,4 @@ fn is_multi_way(record: &Record) -> bool {
     let Record::Example(example) = record else { return false };
     let cells = example.origin.other.get("texts").and_then(Value::as_object);
     cells.is_some_and(|cells| cells.keys().all(|key| key.parse::<Lang>().is_ok()))
-}
-
-fn langs(list: &Value) -> Vec<Lang> {
-    Vec::deserialize(list).unwrap_or_default()
-}
-
-fn with_model(mut models: Vec<String>, settings: &Translate) -> Vec<String> {
-    if !models.contains(&settings.model) {
-        models.push(settings.model.clone());
-    }
-    models
 }

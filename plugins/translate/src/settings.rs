@@ -1,5 +1,8 @@
 //! What the user may set.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use sangam_language::Identifier;
 use sangam_sdk::host::{Decoding, Sampling};
 use sangam_sdk::prelude::*;
@@ -56,6 +59,12 @@ pub struct Translate {
     pub(crate) bound_words: Vec<String>,
     #[serde(skip)]
     pub(crate) identifier: Identifier,
+    /// Without a leaning towards `to`.
+    #[serde(skip)]
+    pub(crate) unbiased: Identifier,
+    /// The `fields` that a record has been said to lack.
+    #[serde(skip)]
+    pub(crate) missed: RefCell<BTreeSet<String>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]

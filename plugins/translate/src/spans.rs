@@ -113,7 +113,7 @@ fn is_whole(sentence: &Sentence, span: &Span) -> bool {
 fn words(text: &str) -> Vec<Range<usize>> {
     let mut words: Vec<Range<usize>> = Vec::new();
     for token in sangam_text::tokens(text) {
-        let range = crate::layout::place(text, token.text);
+        let range = sangam_text::place(text, token.text);
         match token.kind {
             Kind::Mark if !token.text.starts_with(is_hole) => {}
             Kind::Unspaced => {

@@ -57,6 +57,8 @@ fn all_but_the_prose_is_kept() {
         "---\ntitle: kept here\n---\n«Fish» &amp; «chips» \\* «more» 🙂🙂 «now» ------------",
         "![«a ferry»](f.png) ![](g.png) <https://a.org> [short] «end»[^n]\n\n[short]: a.org\n[^n]: «Note»",
         "«Like so:»\ndef add(a, b):\n  return a\nprint(add(1, 2))\nint x = 1;",
+        "<ul>\n\n    <li>«Indented»</li>\n    <li>«again»</li>\n\n</ul>",
+        "Human: «Is» a*b*c \\boxed{d} «or» \\(x + y\\)«? See» notes.txt «and» --help«.» #maths #help",
         "{\"some\": \"json here\"}",
     ] {
         let parts = marked.split(['«', '»']).enumerate();
@@ -118,6 +120,11 @@ fn a_conversation_is_kept_or_rejected_whole() {
     assert_eq!(run(&plugin, Kind::Example, chat("A bad one")), "empty");
     assert_eq!(run(&plugin, Kind::Example, chat("What rhymes with cat?")), "language_bound");
     assert_eq!(run(&plugin, Kind::Example, json!({"premise": "Hello"})), "no_text");
+    let parts = |text| json!([{"role": "user", "content": [{"type": "text", "text": text}]}, {"content": null}]);
+    assert_eq!(
+        run(&plugin, Kind::Example, json!({"messages": parts("Hi")}))["messages"],
+        parts("Ja, 2")
+    );
     assert_eq!(text(&plugin, "A bad one. Hello. Hi."), "Ja, 6 Ja, 3");
     assert_eq!(text(&plugin, "A bad one. A bad two. Hi."), "empty");
 }

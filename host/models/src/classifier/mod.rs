@@ -10,10 +10,10 @@ use anyhow::{Context, Result, bail};
 use crate::Device;
 use crate::encoder::TextClassifier;
 use crate::hub::Repository;
-use crate::{lid, ngram};
+use crate::{lid, ngram, translit};
 
 /// A name that ends so is no hub model's.
-const FILES: [&str; 6] = [".lid", ".ftz", ".bin", ".arpa", ".gz", ".zst"];
+const FILES: [&str; 7] = [".lid", ".translit", ".ftz", ".bin", ".arpa", ".gz", ".zst"];
 
 /// Each label with its probability, or with its value if the model gives a score.
 pub type Labels = Vec<(String, f32)>;
@@ -32,7 +32,11 @@ pub fn load<R: BufRead>(
 ) -> Result<Box<dyn Classifier>> {
     let path = match (Path::new(name), name.splitn(3, '/').nth(2)) {
         (path, _) if path.is_file() => path.to_owned(),
-        (path, None) if !path.exists() && FILES.iter().any(|own| name.ends_with(own)) => {
+        (path, file)
+            if !path.exists()
+                && (file.is_none() || name.starts_with(['/', '.']))
+                && FILES.iter().any(|own| name.ends_with(own)) =>
+        {
             bail!("there is no file {name}")
         }
         (path, Some(file)) if !path.is_dir() => {
@@ -49,6 +53,7 @@ pub fn load<R: BufRead>(
         let input = head.chain(input);
         Ok(match &head {
             _ if head.starts_with(lid::MAGIC) => Box::new(lid::Languages::read(input)?),
+            _ if head.starts_with(translit::MAGIC) => Box::new(translit::Spellers::read(input)?),
             _ if head.starts_with(&fast_text::MAGIC) => Box::new(fast_text::Model::read(input)?),
             _ if String::from_utf8_lossy(&head).contains(ngram::MAGIC) => {
                 Box::new(ngram::Model::read(input)?)

@@ -16,7 +16,7 @@ pub struct Checkpoint {
     pub weights: Weights,
     pub pooling: Pooling,
     pub dense: Vec<Dense>,
-    pub tokenizer: PathBuf,
+    pub vocabulary: Vocabulary,
     pub max_tokens: usize,
     pub lower_case: bool,
     /// Every file that has a say in the vectors.
@@ -35,16 +35,27 @@ pub struct Config {
     position_embedding_type: Option<String>,
     pad_token_id: Option<usize>,
     #[serde(default)]
-    pub id2label: HashMap<usize, String>,
+    id2label: HashMap<usize, String>,
     pub problem_type: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Vocabulary {
+    /// A `tokenizer.json`.
+    Whole(PathBuf),
+    /// BERT's `vocab.txt`, and whether text is put in lower case for it.
+    WordPieces(PathBuf, bool),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Task {
     /// Gives unit vectors.
     Embed,
     /// Gives the logits of a head for sequence classification.
     Classify,
+    /// Gives the logits of a head for token classification.
+    Tag,
+    /// Gives each token's vector from the middle layer, where translations lie nearest.
+    Align,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,6 +63,8 @@ pub enum Pooling {
     First,
     Mean,
     Max,
+    /// Each token keeps its row.
+    None,
 }
 
 /// What follows pooling.
@@ -84,10 +97,14 @@ impl Checkpoint {
         );
         let kinds = read_json::<Value>(&config)?["architectures"].to_string();
         ensure!(
-            task == Task::Embed || !kinds.contains("ForTokenClassification"),
+            task != Task::Classify || !kinds.contains("ForTokenClassification"),
             "model {name} labels tokens, not whole texts"
         );
-        let config: Config = read_json(&config)?;
+        ensure!(
+            task != Task::Tag || kinds.contains("ForTokenClassification"),
+            "model {name} has no head for token classification"
+        );
+        let mut config: Config = read_json(&config)?;
         ensure!(
             config.hidden_act.starts_with("gelu"),
             "model {name} uses {}; the encoder has GELU only",
@@ -132,11 +149,26 @@ impl Checkpoint {
                 other => bail!("model {name} has a {other} module, which the encoder can't run"),
             }
         }
-        let tokenizer = require("tokenizer.json", &mut files)?;
+        let vocabulary = if repository.find("tokenizer.json")?.is_none()
+            && repository.find("vocab.txt")?.is_some()
+        {
+            let lower_case =
+                repository.settings("tokenizer_config.json")?["do_lower_case"] != false;
+            Vocabulary::WordPieces(require("vocab.txt", &mut files)?, lower_case)
+        } else {
+            Vocabulary::Whole(require("tokenizer.json", &mut files)?)
+        };
         let weights = Weights::open(&repository, "")?;
         files.extend(weights.paths());
         if task == Task::Embed {
             dense.push(Dense::Normalize);
+        } else if task == Task::Align {
+            (pooling, config.num_hidden_layers) =
+                (Pooling::None, config.num_hidden_layers.div_ceil(2));
+        } else if task == Task::Tag {
+            let weights = Weights::open(&repository, "")?;
+            (pooling, dense) =
+                (Pooling::None, vec![Dense::Linear { weights, name: "classifier", tanh: false }]);
         } else {
             let heads =
                 [["pooler.dense", "classifier"], ["classifier.dense", "classifier.out_proj"]];
@@ -159,13 +191,28 @@ impl Checkpoint {
         let positions = config.max_position_embeddings - config.first_position();
         let max_tokens = settings["max_seq_length"]
             .as_u64()
+            .filter(|_| pooling != Pooling::None)
             .map_or(positions, |max| positions.min(max as usize));
         let lower_case = settings["do_lower_case"] == true;
-        Ok(Self { task, config, weights, pooling, dense, tokenizer, max_tokens, lower_case, files })
+        Ok(Self {
+            task,
+            config,
+            weights,
+            pooling,
+            dense,
+            vocabulary,
+            max_tokens,
+            lower_case,
+            files,
+        })
     }
 }
 
 impl Config {
+    pub fn label(&self, index: usize) -> String {
+        self.id2label.get(&index).cloned().unwrap_or(format!("LABEL_{index}"))
+    }
+
     /// RoBERTa numbers positions from just past its padding token's id.
     pub fn first_position(&self) -> usize {
         if self.model_type == "bert" { 0 } else { self.pad_token_id.unwrap_or(1) + 1 }

@@ -15,8 +15,7 @@ pub struct TextClassifier {
 impl TextClassifier {
     pub fn load(name: &str, device: Device) -> Result<Self> {
         let encoder = Encoder::load_for(name, Task::Classify, device)?;
-        let names = &encoder.checkpoint.config.id2label;
-        let label = |index| names.get(&index).cloned().unwrap_or(format!("LABEL_{index}"));
+        let label = |index| encoder.checkpoint.config.label(index);
         Ok(Self { labels: (0..encoder.dimensions()).map(label).collect(), encoder })
     }
 

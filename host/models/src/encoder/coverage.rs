@@ -27,6 +27,8 @@ impl Encoder {
     /// `lang` is a tag like `hin_Deva`. `None` for an encoder that was never measured.
     pub fn is_good_at(&self, lang: &str) -> Option<bool> {
         let is_listed = LABSE_LANGS.split_whitespace().any(|listed| listed == lang);
-        self.fingerprint().starts_with(LABSE).then_some(is_listed)
+        let is_adapted = self.adapter.as_ref().is_some_and(|adapter| adapter.knows(lang));
+        (is_adapted || self.prepared.fingerprint.starts_with(LABSE))
+            .then_some(is_listed || is_adapted)
     }
 }

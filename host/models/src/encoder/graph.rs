@@ -163,7 +163,7 @@ impl Graph<'_> {
     /// Pooling and what follows it, always in single precision.
     fn head(&mut self, hidden: &str) -> Result<String> {
         let mut vectors = self.onnx.cast(hidden, Type::F32);
-        if self.checkpoint.pooling != Pooling::First {
+        if matches!(self.checkpoint.pooling, Pooling::Mean | Pooling::Max) {
             let tokens = self.onnx.op("Gather", &[&vectors, "padded"], &[]);
             let along = self.onnx.integers(&[1])?;
             vectors = if self.checkpoint.pooling == Pooling::Max {

@@ -1,28 +1,36 @@
 //! The sentence encoder: text in, unit vectors out.
 //!
 //! `checkpoint` reads the model, `graph` writes it as ONNX, `prepare` checks and caches that, and
-//! `batch` runs it.
+//! `batch` runs it. `adapter` teaches it more languages, and `words` tags and aligns with it.
 
+pub mod adapter;
 mod batch;
 mod checkpoint;
 mod classifier;
 mod coverage;
 mod graph;
 mod prepare;
+mod ridge;
+mod tokenizer;
+mod words;
 
 use std::thread;
 
-use anyhow::{Result, anyhow, ensure};
+use adapter::Adapter;
+use anyhow::{Result, ensure};
 use batch::Batch;
-use checkpoint::{Checkpoint, Task};
+use checkpoint::Checkpoint;
+pub use checkpoint::Task;
 pub use classifier::TextClassifier;
 use prepare::Prepared;
-use tokenizers::TruncationParams;
+use sangam_sdk::Lang;
+use tokenizer::Tokenizer;
 
 use crate::onnx::{Session, Workers};
 use crate::{Device, Precision};
 
 pub const DEFAULT_MODEL: &str = "sentence-transformers/LaBSE";
+pub const DEFAULT_TAGGER: &str = "dslim/bert-base-NER";
 
 pub struct Encoder {
     name: String,
@@ -30,6 +38,7 @@ pub struct Encoder {
     tokenizer: Tokenizer,
     session: Session,
     prepared: Prepared,
+    adapter: Option<Adapter>,
     workers: Workers,
     batch_tokens: usize,
 }
@@ -40,7 +49,7 @@ impl Encoder {
         Self::load_for(name, Task::Embed, device)
     }
 
-    fn load_for(name: &str, task: Task, device: Device) -> Result<Self> {
+    pub fn load_for(name: &str, task: Task, device: Device) -> Result<Self> {
         device.start(|quick, cuda| Self::start(name, task, quick, cuda))
     }
 
@@ -50,12 +59,14 @@ impl Encoder {
     }
 
     fn start(name: &str, task: Task, precision: Precision, cuda: bool) -> Result<Self> {
-        let checkpoint = Checkpoint::open(name, task)?;
+        let adapter = Adapter::open(name)?;
+        let checkpoint = Checkpoint::open(adapter.as_ref().map_or(name, Adapter::encoder), task)?;
         let (tokenizer, (session, prepared)) = thread::scope(|scope| {
             let tokenizer = scope.spawn(|| Tokenizer::load(&checkpoint));
             let graph = prepare::load(&checkpoint, precision, cuda)?;
             Ok::<_, anyhow::Error>((tokenizer.join().expect("no panic")?, graph))
         })?;
+        adapter.iter().try_for_each(|adapter| adapter.check(&prepared.fingerprint))?;
         let (workers, batch_tokens) = (Workers::new(cuda)?, if cuda { 16_384 } else { 384 });
         log::info!("encoder {name} on {workers}, {}", prepared.precision);
         Ok(Self {
@@ -64,6 +75,7 @@ impl Encoder {
             tokenizer,
             session,
             prepared,
+            adapter,
             workers,
             batch_tokens,
         })
@@ -71,7 +83,10 @@ impl Encoder {
 
     /// Fails as [`Self::load`] would for a model that is missing, but fetches no weights.
     pub fn exists(name: &str) -> Result<()> {
-        crate::hub::Repository::open(name)?.require("config.json").map(drop)
+        let adapter = Adapter::open(name)?;
+        crate::hub::Repository::open(adapter.as_ref().map_or(name, Adapter::encoder))?
+            .require("config.json")
+            .map(drop)
     }
 
     pub fn name(&self) -> &str {
@@ -80,7 +95,7 @@ impl Encoder {
 
     /// The same for the same weights, wherever they lie and whatever device runs them.
     pub fn fingerprint(&self) -> &str {
-        &self.prepared.fingerprint
+        self.adapter.as_ref().map_or(&self.prepared.fingerprint, |own| &own.fingerprint)
     }
 
     pub fn dimensions(&self) -> usize {
@@ -98,48 +113,37 @@ impl Encoder {
 
     /// A unit vector for each text. Text past the model's longest input is not read.
     pub fn embed(&self, texts: &[impl AsRef<str>]) -> Result<Vec<Vec<f32>>> {
-        let tokens = texts
-            .iter()
-            .map(|text| self.tokenizer.tokens(text.as_ref()))
-            .collect::<Result<Vec<_>>>()?;
-        self.workers.run(&tokens, Vec::len, self.batch_tokens, |sentences| {
-            let sentences = Vec::from_iter(sentences.iter().map(|tokens| &tokens[..]));
-            let output = Batch::new(&self.checkpoint, &sentences)?.run(&self.session)?;
-            ensure!(
-                output.iter().all(|value| value.is_finite()),
-                "encoder {} gave a vector that is not finite",
-                self.name
-            );
-            Ok(output.chunks(self.dimensions()).map(<[f32]>::to_vec).collect())
-        })
-    }
-}
-
-struct Tokenizer {
-    inner: tokenizers::Tokenizer,
-    max_bytes: usize,
-    lower_case: bool,
-}
-
-impl Tokenizer {
-    fn load(checkpoint: &Checkpoint) -> Result<Self> {
-        let path = &checkpoint.tokenizer;
-        let unreadable = |error| anyhow!("reading {}: {error}", path.display());
-        let mut inner = tokenizers::Tokenizer::from_file(path).map_err(unreadable)?;
-        let truncation =
-            TruncationParams { max_length: checkpoint.max_tokens, ..TruncationParams::default() };
-        inner.with_padding(None).with_truncation(Some(truncation)).map_err(unreadable)?;
-        // "[SEP]" on a page is text.
-        inner.set_encode_special_tokens(true);
-        Ok(Self { inner, max_bytes: 64 * checkpoint.max_tokens, lower_case: checkpoint.lower_case })
+        self.embed_in(texts.iter().map(|text| (None, text.as_ref())))
     }
 
-    fn tokens(&self, text: &str) -> Result<Vec<u32>> {
-        let text = text.trim();
-        let text = &text[..text.floor_char_boundary(self.max_bytes)];
-        let text = if self.lower_case { text.to_lowercase() } else { text.to_owned() };
-        let encoding =
-            self.inner.encode_fast(text, true).map_err(|error| anyhow!("tokenising: {error}"))?;
-        Ok(encoding.get_ids().to_vec())
+    /// The same, with each text's language, which an adapted encoder has to guess otherwise.
+    pub fn embed_in<'a>(
+        &self,
+        texts: impl Iterator<Item = (Option<Lang>, &'a str)>,
+    ) -> Result<Vec<Vec<f32>>> {
+        let texts = texts.map(|(lang, text)| Ok((self.tokenizer.tokens(text)?, lang, text)));
+        let texts = texts.collect::<Result<Vec<_>>>()?;
+        self.workers.run(
+            &texts,
+            |(tokens, ..)| tokens.len(),
+            self.batch_tokens,
+            |texts| {
+                let sentences = Vec::from_iter(texts.iter().map(|(tokens, ..)| &tokens[..]));
+                let output = Batch::new(&self.checkpoint, &sentences)?.run(&self.session)?;
+                ensure!(
+                    output.iter().all(|value| value.is_finite()),
+                    "encoder {} gave a vector that is not finite",
+                    self.name
+                );
+                let mut vectors =
+                    Vec::from_iter(output.chunks(self.dimensions()).map(<[f32]>::to_vec));
+                for ((_, lang, text), vector) in texts.iter().zip(&mut vectors) {
+                    self.adapter
+                        .iter()
+                        .try_for_each(|adapter| adapter.adapt(text, *lang, vector))?;
+                }
+                Ok(vectors)
+            },
+        )
     }
 }

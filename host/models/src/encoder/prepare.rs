@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
-use super::checkpoint::{Checkpoint, Task};
+use super::checkpoint::{Checkpoint, Pooling};
 use super::{Tokenizer, graph};
 use crate::Precision;
 use crate::hub::read_json;
@@ -38,7 +38,7 @@ pub struct Prepared {
 
 /// The graph in the `wanted` precision, or in single precision if the two disagree.
 pub fn load(checkpoint: &Checkpoint, wanted: Precision, cuda: bool) -> Result<(Session, Prepared)> {
-    let variant = format!("{wanted} {cuda} {}", checkpoint.task == Task::Classify);
+    let variant = format!("{wanted} {cuda} {:?}", checkpoint.task);
     let dir = onnx::cached("encoder", &variant, &checkpoint.files, |draft| {
         prepare(checkpoint, wanted, cuda, draft)
     })?;
@@ -54,13 +54,16 @@ fn prepare(checkpoint: &Checkpoint, wanted: Precision, cuda: bool, dir: &Path) -
         probes.run(&Session::load(dir, cuda)?)
     };
 
+    let by_token = checkpoint.pooling == Pooling::None;
+    let rows = if by_token { probes.positions.len() } else { PROBES.len() };
     let reference = build(Precision::Float)?;
     let mut precision = Precision::Float;
     if wanted != precision {
         let vectors = build(wanted)?;
         // For unit vectors this is the mean cosine.
         let error: f32 = reference.iter().zip(vectors).map(|(a, b)| (a - b).powi(2)).sum();
-        let agreement = 1.0 - error / (2 * PROBES.len()) as f32;
+        let size = if by_token { onnx::dot(&reference, &reference) } else { PROBES.len() as f32 };
+        let agreement = 1.0 - error / (2.0 * size);
         if agreement >= AGREEMENT {
             precision = wanted;
         } else {
@@ -76,7 +79,7 @@ fn prepare(checkpoint: &Checkpoint, wanted: Precision, cuda: bool, dir: &Path) -
         content.update_reader(File::open(file)?)?;
     }
     let fingerprint = content.finalize().to_hex()[..32].to_owned();
-    let notes = Prepared { fingerprint, precision, dimensions: reference.len() / PROBES.len() };
+    let notes = Prepared { fingerprint, precision, dimensions: reference.len() / rows };
     let file = File::create(dir.join(NOTES_FILE))?;
     serde_json::to_writer(&file, &notes)?;
     Ok(file.sync_all()?)

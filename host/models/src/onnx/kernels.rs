@@ -3,6 +3,8 @@
 //! Each token's activations get their own range: one range for a whole batch ruins the vectors.
 //! The loops run over fixed-width arrays so that the compiler vectorises them for each target.
 
+use std::f32::consts::FRAC_1_SQRT_2;
+
 use multiversion::multiversion;
 
 pub const LANES: usize = 16;
@@ -26,6 +28,29 @@ pub struct Bytes<'a> {
 pub fn quantize(rows: &[f32], width: usize, out: &mut Bytes) {
     for (index, row) in rows.chunks_exact(width).enumerate() {
         out.write(index, row);
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl+fma", "x86_64+avx2+fma"))]
+pub fn dot(left: &[f32], right: &[f32]) -> f32 {
+    let ((lefts, left), (rights, right)) = (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
+    let mut sums = [0f32; LANES];
+    for (left, right) in lefts.iter().zip(rights) {
+        sums = std::array::from_fn(|lane| left[lane].mul_add(right[lane], sums[lane]));
+    }
+    sums.iter().sum::<f32>() + left.iter().zip(right).map(|(a, b)| a * b).sum::<f32>()
+}
+
+/// Turns a row so that what stood out in a few of its values is spread over all, and a byte's step
+/// can be finer. Rows that are both turned keep their dot product. It is Hadamard's transform.
+pub fn rotate(row: &mut [f32]) {
+    for half in (0..row.len().trailing_zeros()).map(|level| 1 << level) {
+        for pair in row.chunks_exact_mut(2 * half) {
+            let (left, right) = pair.split_at_mut(half);
+            for (a, b) in left.iter_mut().zip(right) {
+                (*a, *b) = ((*a + *b) * FRAC_1_SQRT_2, (*a - *b) * FRAC_1_SQRT_2);
+            }
+        }
     }
 }
 

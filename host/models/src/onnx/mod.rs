@@ -17,5 +17,6 @@ mod workers;
 pub use builder::{Attribute, Builder, Type};
 pub use cache::cached;
 pub use device::{Device, Precision};
+pub use kernels::{dot, rotate};
 pub use session::{Input, Output, Room, Session};
 pub use workers::Workers;

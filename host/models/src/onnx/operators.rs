@@ -31,7 +31,19 @@ const NORM: Types = &[Float32, Float32];
 /// Rows of keys and values, and which of them count.
 const KEPT: Types = &[Uint16, Int64];
 
-const OPERATORS: [Fused; 10] = [
+const OPERATORS: [Fused; 11] = [
+    Fused {
+        name: "Rotate",
+        inputs: &[FLOATS],
+        outputs: &[FLOATS],
+        compute: |call| {
+            let mut out = call.output(0, call.width)?;
+            let out = values(&mut out)?;
+            out.copy_from_slice(call.input(0)?);
+            out.chunks_exact_mut(call.width).for_each(kernels::rotate);
+            Ok(())
+        },
+    },
     Fused {
         name: "Quantize",
         inputs: &[FLOATS],

@@ -115,7 +115,11 @@ impl Layers for Graph<'_> {
     }
 
     fn choose(&mut self, rows: &str) -> Result<[String; 2]> {
-        let [sums, ranges, columns] = self.product(&self.checkpoint.head()?, rows)?;
+        // Without this, most of int8's error in T5 is the output layer's.
+        let (mut head, rows) =
+            (self.checkpoint.head()?, self.onnx.op("sangam:Rotate", &[rows], &[]));
+        head.matrix.chunks_exact_mut(self.checkpoint.config.width).for_each(crate::onnx::rotate);
+        let [sums, ranges, columns] = self.product(&head, &rows)?;
         Ok(self.onnx.node("sangam:Best", &[&sums, &ranges, &columns, "count"], &[]))
     }
 }

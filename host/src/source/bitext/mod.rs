@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use sangam_sdk::{Kind, Lang, Pair, Record};
+use sangam_sdk::{Kind, Lang, Pair, Record, RecordType};
+use sangam_text::{SYNTHETIC, made};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -116,23 +117,27 @@ impl Bitext {
         Self { resume: Some((ledger, source.to_owned())), ..self }
     }
 
-    /// Outside a pipeline. A row that can't be read is logged, and a damaged file is an error.
+    /// Outside a pipeline. A row that can't be read is logged, and a damaged or foreign file is an error.
     pub fn each_pair(&self, each: &mut dyn FnMut(Pair) -> Result<()>) -> Result<()> {
         for corpus in &self.corpora {
             let file = Place::of_file(corpus.paths().next());
             let reading = || format!("reading {file}");
+            let (mut pairs, mut faults) = (0, 0);
             for entry in self.open(corpus).with_context(reading)? {
                 let (number, raws) = entry.with_context(reading)?;
                 for raw in raws {
                     if let Raw::Unreadable(Unreadable { reason, detail, .. }) = raw {
                         log::warn!("{file}:{number} is left out: {reason}: {detail}");
+                        faults += 1;
                     } else if let Raw::Record(record) = raw
                         && let Record::Pair(pair) = *record
                     {
                         each(pair).with_context(|| format!("{file}:{number}"))?;
+                        pairs += 1;
                     }
                 }
             }
+            ensure!(pairs >= faults, "most of {file} can't be read as pairs");
         }
         Ok(())
     }
@@ -143,7 +148,9 @@ impl Bitext {
             Corpus::File(path, BitextFormat::Tmx) => {
                 tmx::read(path.as_deref(), &self.settings.langs)?
             }
-            Corpus::File(path, BitextFormat::Jsonl) => json_lines(path.as_deref())?,
+            Corpus::File(path, BitextFormat::Jsonl) => {
+                json_lines(path.as_deref(), &self.settings.langs)?
+            }
             Corpus::File(path, _) => table::read(path.as_deref(), &self.settings)?,
         };
         let trusted = self.settings.trusted;
@@ -215,17 +222,44 @@ fn pairs(texts: Vec<(Lang, String)>) -> Vec<Pair> {
     others.map(|other| Pair::new(first.clone(), other)).collect()
 }
 
-fn json_lines(path: Option<&Path>) -> Result<Entries> {
-    let mut input = open_text(path)?;
+/// The pairs of a row with a text for each language: a multi-way row, or one of Hugging Face's
+/// `translation` data sets.
+fn by_language(json: &[u8], langs: &[Lang]) -> Option<Vec<Pair>> {
+    let row: serde_json::Value = serde_json::from_slice(json).ok()?;
+    let cells = row["texts"].as_object().or(row["translation"].as_object())?;
+    let texts = cells
+        .iter()
+        .filter_map(|(lang, text)| Some((lang.parse().ok()?, text.as_str()?.to_owned())));
+    let mut texts =
+        Vec::from_iter(texts.filter(|(lang, text)| {
+            text != made::GAP && (langs.is_empty() || langs.contains(lang))
+        }));
+    texts.sort_by_key(|(lang, _)| langs.iter().position(|own| own == lang));
+    let mut pairs = if texts.len() > 1 { pairs(texts) } else { Vec::new() };
+    for pair in &mut pairs {
+        let mut filled = made::langs(row.get(SYNTHETIC));
+        filled.retain(|lang| [pair.src_lang, pair.tgt_lang].contains(lang));
+        if !filled.is_empty() {
+            pair.other.insert(SYNTHETIC.into(), serde_json::json!(filled));
+            pair.method = row["method"].as_str().unwrap_or_default().to_owned();
+            pair.models = Vec::deserialize(&row["models"]).unwrap_or_default();
+        }
+    }
+    Some(pairs)
+}
+
+fn json_lines(path: Option<&Path>, langs: &[Lang]) -> Result<Entries> {
+    let (mut input, langs) = (open_text(path)?, langs.to_vec());
     let lines = std::iter::from_fn(move || jsonl::next(&mut input).transpose());
-    Ok(Box::new(lines.zip(1..).map(|(line, number)| {
-        let record = match line?.raw {
-            Some(Raw::Json(json)) => super::record(&json, &[Kind::Pair]).map(Some),
+    Ok(Box::new(lines.zip(1..).map(move |(line, number)| {
+        let pairs = match line?.raw {
+            Some(Raw::Json(json)) => match super::record(&json, &[Kind::Pair]) {
+                Ok(record) => Ok(Vec::from_iter(Pair::from_record(record))),
+                Err(unreadable) => by_language(&json, &langs).ok_or(unreadable),
+            },
             Some(Raw::Unreadable(unreadable)) => Err(unreadable),
-            _ => Ok(None),
+            _ => Ok(Vec::new()),
         };
-        let pairs =
-            |record| if let Some(Record::Pair(pair)) = record { vec![pair] } else { Vec::new() };
-        Ok((number, record.map(pairs)))
+        Ok((number, pairs))
     })))
 }

@@ -46,6 +46,15 @@ pub fn gather(files: Vec<PathBuf>, langs: &[Lang]) -> Result<Vec<Vec<(Lang, Path
     for file in files {
         corpora.entry(stem(&file)).or_default().push((lang_of(&file).expect("checked"), file));
     }
+    // A folder may hold the corpora of other languages too.
+    let is_wanted = |sides: &[(Lang, PathBuf)]| {
+        sides.iter().filter(|(lang, _)| langs.contains(lang)).count() > 1
+    };
+    if corpora.values().any(|sides| is_wanted(sides)) {
+        for (stem, _) in corpora.extract_if(.., |_, sides| sides.len() > 1 && !is_wanted(sides)) {
+            log::info!("{}.* is left out: it is in other languages", stem.display());
+        }
+    }
     for (stem, sides) in &mut corpora {
         let named = Vec::from_iter(sides.iter().map(|(lang, _)| lang.as_str())).join(" and ");
         sides.retain(|(lang, _)| langs.is_empty() || langs.contains(lang));

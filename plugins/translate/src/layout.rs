@@ -1,14 +1,12 @@
 //! Cuts a text into sentences and all that is kept as it is, and joins them again.
 //!
-//! `markdown` finds the runs of prose, and `kept` what is no prose inside them. In a sentence, each
-//! kept stretch is a hole: one private character, which numbers it.
-
-mod kept;
-mod markdown;
+//! In a sentence, each kept stretch is a hole: one private character, which numbers it.
 
 use std::ops::Range;
 
 use sangam_sdk::Lang;
+use sangam_text::place;
+use sangam_text::prose::{self, Mark, Marks};
 
 use crate::checks::Fault;
 
@@ -42,20 +40,6 @@ pub struct Span {
     pub close: String,
 }
 
-/// What a stretch of a run is, if it is no prose.
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Mark {
-    Kept,
-    /// A line break in a paragraph that was wrapped.
-    Space,
-    /// Kept, and it ends a sentence.
-    Break,
-    Open,
-    Close,
-}
-
-type Marks = Vec<(Range<usize>, Mark)>;
-
 /// A run of prose without its markers.
 #[derive(Default)]
 struct Run<'a> {
@@ -80,18 +64,11 @@ pub fn is_unspaced(lang: Lang) -> bool {
     ["Hans", "Hant", "Jpan"].contains(&lang.script())
 }
 
-/// Where `part`, a slice of `text`, lies in it.
-pub fn place(text: &str, part: &str) -> Range<usize> {
-    let start = part.as_ptr() as usize - text.as_ptr() as usize;
-    start..start + part.len()
-}
-
 pub fn parts(text: &str, lang: Lang) -> Result<Vec<Part>, Fault> {
     let (mut parts, mut done) = (Vec::new(), 0);
-    for (range, marks) in markdown::runs(text) {
+    for (range, marks) in prose::runs(text) {
         keep(&mut parts, &text[done..range.start]);
-        Run::new(text, range.clone(), kept::add(text, range.clone(), marks))
-            .cut(lang, &mut parts)?;
+        Run::new(text, range.clone(), marks).cut(lang, &mut parts)?;
         done = range.end;
     }
     keep(&mut parts, &text[done..]);

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
 
-use super::{Mark, Marks, place};
+use super::{Mark, Marks};
+use crate::place;
 
 /// The widths at which paragraphs are wrapped.
 const WRAPPED: Range<usize> = 50..101;
@@ -37,23 +38,28 @@ pub fn runs(text: &str) -> Vec<(Range<usize>, Marks)> {
         match event {
             Event::Start(Tag::CodeBlock(kind)) => {
                 walk.end_run();
-                let is_prose = kind == CodeBlockKind::Indented && is_prose(&text[range]);
+                let is_prose = kind == CodeBlockKind::Indented
+                    && (is_prose(&text[range]) || text.trim_start().starts_with('<'));
+
                 while let Some((Event::Text(_), lines)) = events.next() {
-                    for line in text[lines].lines().filter(|_| is_prose) {
-                        walk.add(place(text, line), None);
-                        walk.end_run();
+                    if is_prose {
+                        walk.add(lines, None);
                     }
                 }
+            }
+            // A product: 2*3*4.
+            Event::Start(Tag::Emphasis | Tag::Strong)
+                if text[..range.start].ends_with(|char: char| char.is_ascii_alphanumeric()) =>
+            {
+                skip_inside(&mut events, &range);
+                walk.add(range, None);
             }
             Event::Start(Tag::Link { link_type, .. } | Tag::Image { link_type, .. })
                 if !matches!(link_type, LinkType::Inline | LinkType::Reference)
                     || is_empty(&text[range.clone()]) =>
             {
                 // Its text is its address.
-                while events
-                    .next_if(|(_, inner)| inner.start < range.end && inner.end <= range.end)
-                    .is_some_and(|(_, inner)| inner != range)
-                {}
+                skip_inside(&mut events, &range);
                 walk.add(range, Some(Mark::Kept));
             }
             Event::Start(
@@ -100,6 +106,14 @@ pub fn runs(text: &str) -> Vec<(Range<usize>, Marks)> {
     walk.runs
 }
 
+/// Up to the end of the element that has just started.
+fn skip_inside<'a>(
+    events: &mut impl Iterator<Item = (Event<'a>, Range<usize>)>,
+    element: &Range<usize>,
+) {
+    events.find(|(event, range)| matches!(event, Event::End(_)) && range.start == element.start);
+}
+
 #[derive(Default)]
 struct Walk<'a> {
     text: &'a str,
@@ -123,7 +137,7 @@ impl Walk<'_> {
     fn line_break(&mut self, start: usize, end: usize) {
         let line = self.text[..start].rsplit(['\n', '\r']).next().unwrap_or_default();
         let is_wrapped = WRAPPED.contains(&line.chars().count())
-            && !sangam_text::ends_with_stop(line)
+            && !crate::ends_with_stop(line)
             && !line.ends_with([':', ';', '{', '}'])
             && (self.has_paragraphs || self.text[end..].starts_with(char::is_lowercase));
         self.add(
@@ -154,6 +168,6 @@ fn is_empty(link: &str) -> bool {
 /// People indent paragraphs too.
 fn is_prose(block: &str) -> bool {
     block.split_whitespace().count() >= 4
-        && sangam_text::ends_with_stop(block)
+        && crate::ends_with_stop(block)
         && !block.contains(['{', '}', '=', '<', '>', '_', '#', '\\'])
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Mark, Marks, is_hole};
+use super::{Mark, Marks};
 
 /// Bounds each look ahead, so that the scan stays linear.
 const LONGEST_BYTES: usize = 2000;
@@ -11,6 +11,9 @@ const LONGEST_WORD: usize = 80;
 const INLINE_TAGS: &str = "a b i u s em strong span mark small sub sup cite q abbr del ins";
 const BLOCK_TAGS: &str = "p div br hr li ul ol dl dt dd table thead tbody tr td th h1 h2 h3 h4 h5 h6 \
     blockquote section article header footer details summary html head body title figure figcaption";
+/// Of files and sites.
+const ENDINGS: &str =
+    "json txt csv xml html md yaml yml toml ini py js rs cpp sh exe pdf png jpg zip com org net";
 /// Their content is kept with them.
 const CODE_TAGS: &str = "code kbd samp tt var pre script style svg math";
 
@@ -69,6 +72,11 @@ fn find(before: &str, rest: &str, starts_line: bool) -> Option<(usize, Mark)> {
     {
         return Some((line.len(), Mark::Break));
     }
+    if let Some(speaker) =
+        ["Human:", "Assistant:"].iter().find(|own| starts_line && rest.starts_with(**own))
+    {
+        return Some((speaker.len(), Mark::Break));
+    }
     let starts_word = !before.ends_with(|char: char| char.is_ascii_alphanumeric() || char == '_');
     let kept = match first {
         '<' => return tag(rest, near),
@@ -79,9 +87,7 @@ fn find(before: &str, rest: &str, starts_line: bool) -> Option<(usize, Mark)> {
             .find(|char: char| !char.is_ascii_alphanumeric() && !"&#".contains(char))
             .filter(|at| *at > 2 && near[*at..].starts_with(';'))
             .map(|at| at + 1),
-        '\\' => near[1..]
-            .starts_with(|char: char| char.is_ascii_punctuation() || "nt".contains(char))
-            .then_some(2),
+        '\\' => backslash(near),
         '[' => near
             .find(']')
             .filter(|at| {
@@ -135,6 +141,23 @@ fn braces(text: &str) -> Option<usize> {
     end.map(|at| at + 1)
 }
 
+/// A formula or a command of LaTeX, or an escape.
+fn backslash(text: &str) -> Option<usize> {
+    let formula =
+        [["\\(", "\\)"], ["\\[", "\\]"]].into_iter().find(|[open, _]| text.starts_with(open));
+    let name =
+        text.len() - text[1..].trim_start_matches(|char: char| char.is_ascii_alphabetic()).len();
+    let mut end = name;
+    while let Some(length) = text[end..].starts_with('{').then(|| braces(&text[end..])).flatten() {
+        end += length;
+    }
+    let is_escape =
+        text[1..].starts_with(|char: char| char.is_ascii_punctuation() || "nt".contains(char));
+    let plain =
+        if is_escape && (end == name || name == 1) { Some(2) } else { (name > 1).then_some(end) };
+    formula.and_then(|[_, close]| Some(text.find(close)? + 2)).or(plain)
+}
+
 /// `%s`, `%1$d`, `%.2f`, `%(name)s`, `%{name}` and `%1`.
 fn format_code(text: &str) -> Option<usize> {
     let rest = match text.as_bytes().get(1)? {
@@ -149,10 +172,10 @@ fn format_code(text: &str) -> Option<usize> {
     }
 }
 
-/// Emoji and other pictures, which vocabularies lack, and long runs of marks, which set off loops.
+/// Emoji, other pictures and private characters, which vocabularies lack, and long runs of marks, which set off loops.
 fn signs(text: &str) -> Option<usize> {
     let is_picture = |char| {
-        is_hole(char)
+        char >= '\u{f0000}'
             || matches!(char, '\u{2190}'..='\u{21ff}' | '\u{2500}'..='\u{27bf}' | '\u{2b00}'..='\u{2bff}' | '\u{1f000}'..='\u{1faff}' | '•')
     };
     if text.starts_with(is_picture) {
@@ -168,7 +191,7 @@ fn signs(text: &str) -> Option<usize> {
 
 /// A URL, an e-mail address, a path, a handle, an option or a name from a program.
 fn address(text: &str) -> Option<usize> {
-    if !text.starts_with(|char: char| char.is_ascii_alphanumeric() || "/@$_-~".contains(char)) {
+    if !text.starts_with(|char: char| char.is_ascii_alphanumeric() || "/@#$_-~".contains(char)) {
         return None;
     }
     let is_url = ["http://", "https://", "ftp://", "www."]
@@ -194,9 +217,10 @@ fn address(text: &str) -> Option<usize> {
     let is_address = is_url
         || word.len() > LONGEST_WORD
         || word.split_once('@').is_some_and(|(_, host)| host.contains('.'))
-        || (word.trim_matches('_').contains('_'))
+        || word.trim_matches(['_', '*']).contains(['_', '*'])
+        || word.rsplit_once('.').is_some_and(|(_, end)| is_among(end, ENDINGS))
         || (word.len() > 2 && word.ends_with("()"))
-        || ["@", "$", "~/"].into_iter().any(then_letter)
+        || ["@", "#", "$", "--", "~/"].into_iter().any(then_letter)
         || (then_letter("/") && word[1..].contains('/'));
     is_address.then_some(word.len())
 }
