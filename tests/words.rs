@@ -23,7 +23,8 @@ fn the_built_in_models_spell_as_people_type() {
         ("bangladesh", "bn-Latn", "Beng", "বাংলাদেশ"),
         ("pakistan", "ur-Latn", "Arab", "پاکستان"),
     ] {
-        let made = translit(&desk, json!({"text": text, "lang": lang}), &format!("to={to} scheme=typed"));
+        let made =
+            translit(&desk, json!({"text": text, "lang": lang}), &format!("to={to} scheme=typed"));
         assert_eq!(field(&made, "text"), [expected]);
         assert!(field(&made, "lang")[0].ends_with(to));
     }
@@ -32,23 +33,45 @@ fn the_built_in_models_spell_as_people_type() {
     assert!(field(&best, "text").contains(&"कमल".to_owned()) && best[2]["rank"] == 3);
 
     let other = "{\"text\": \"ನಮಸ್ಕಾರ\", \"lang\": \"kn\"}";
-    assert_has(&desk.pipe(other, "apply translit --set to=Latn --set scheme=typed").stderr, "no_model");
+    assert_has(
+        &desk.pipe(other, "apply translit --set to=Latn --set scheme=typed").stderr,
+        "no_model",
+    );
 }
 
 #[test]
 fn a_pair_changes_the_side_that_can_and_says_so() {
     let pair = json!({"src_lang": "en", "src_text": "India", "tgt_lang": "hi", "tgt_text": "भारत", "method": "mined"});
     let made = &translit(&Desk::new(), pair, "to=Taml")[0];
-    assert_eq!([&made["src_text"], &made["tgt_text"], &made["tgt_lang"]], ["India", "பாரத", "hin_Taml"]);
-    assert_eq!((&made["method"], &made["synthetic"]), (&json!("mined+transliterated"), &json!(["hin_Taml"])));
+    assert_eq!(
+        [&made["src_text"], &made["tgt_text"], &made["tgt_lang"]],
+        ["India", "பாரத", "hin_Taml"]
+    );
+    assert_eq!(
+        (&made["method"], &made["synthetic"]),
+        (&json!("mined+transliterated"), &json!(["hin_Taml"]))
+    );
 }
 
 /// Words of syllables, each in Latin letters and in Georgian ones.
 fn georgian(count: usize, seed: u64) -> Vec<(String, String)> {
-    let consonants = [("b", "ბ"), ("d", "დ"), ("kh", "ხ"), ("l", "ლ"), ("m", "მ"), ("sh", "შ"), ("r", "რ"), ("z", "ზ")];
+    let consonants = [
+        ("b", "ბ"),
+        ("d", "დ"),
+        ("kh", "ხ"),
+        ("l", "ლ"),
+        ("m", "მ"),
+        ("sh", "შ"),
+        ("r", "რ"),
+        ("z", "ზ"),
+    ];
     let vowels = [("a", "ა"), ("e", "ე"), ("i", "ი"), ("o", "ო"), ("u", "უ")];
     let mut rng = fastrand::Rng::with_seed(seed);
-    let word = |_| (0..rng.usize(3..5)).flat_map(|_| [consonants[rng.usize(..8)], vowels[rng.usize(..5)]]).unzip();
+    let word = |_| {
+        (0..rng.usize(3..5))
+            .flat_map(|_| [consonants[rng.usize(..8)], vowels[rng.usize(..5)]])
+            .unzip()
+    };
     (0..count).map(word).collect()
 }
 
@@ -70,7 +93,10 @@ fn mined_transliterations_train_a_model_that_matches_new_words() {
     let desk = Desk::new().with("mixed.tsv", table(&mixed));
     desk.ok("words translits mixed.tsv --langs en,ka --out mined.tsv");
     let mined = rows(&desk.read("mined.tsv"));
-    assert!(mined.symmetric_difference(&true_pairs.into_iter().collect()).count() < 15 && !mined.contains(&inflected));
+    assert!(
+        mined.symmetric_difference(&true_pairs.into_iter().collect()).count() < 15
+            && !mined.contains(&inflected)
+    );
 
     desk.ok("train translit mined.tsv --lang ka --out ka.translit");
     let new = georgian(40, 3);
@@ -94,10 +120,16 @@ fn entities_go_over_to_the_other_side() {
     let desk = Desk::for_recipes();
     recipe(&desk, "entities");
     let conll = desk.read("entities.conll");
-    assert!(conll.starts_with("आशा\tB-PER\nवर्मा\tI-PER\nदिल्ली\tB-LOC\nमें\tO\nरहती\tO\nहैं\tO\n।\tO\n\n"), "{conll}");
+    assert!(
+        conll.starts_with("आशा\tB-PER\nवर्मा\tI-PER\nदिल्ली\tB-LOC\nमें\tO\nरहती\tO\nहैं\tO\n।\tO\n\n"),
+        "{conll}"
+    );
     assert_has(&conll, "संयुक्त\tB-ORG\nराष्ट्र\tI-ORG\nने\tO\nनेपाल\tB-LOC\n");
     let first = &records(&desk.read("entities.jsonl"))[0];
-    assert_eq!([&first["method"], &first["lang"], &first["models"][1]], ["projected", "hin_Deva", "dslim/bert-base-NER"]);
+    assert_eq!(
+        [&first["method"], &first["lang"], &first["models"][1]],
+        ["projected", "hin_Deva", "dslim/bert-base-NER"]
+    );
 }
 
 #[test]
@@ -111,14 +143,20 @@ fn links_give_a_dictionary_and_that_gives_new_pairs() {
     recipe(&desk, "word-by-word");
     let made = records(&desk.read("word-by-word.jsonl"));
     assert_has(made[0]["src_text"].as_str().unwrap(), "डॉक्टर दूध बेचता");
-    assert_eq!([&made[0]["tgt_text"], &made[0]["method"]], ["The doctor sells milk.", "word-by-word-reordered"]);
+    assert_eq!(
+        [&made[0]["tgt_text"], &made[0]["method"]],
+        ["The doctor sells milk.", "word-by-word-reordered"]
+    );
 
     desk.ok("train lm $ROOT/examples/words/english.txt --out en.arpa");
     desk.ok("train lm $ROOT/examples/words/hindi.txt --out hi.arpa");
     recipe(&desk, "rare-words");
     let made = records(&desk.read("rare-words.jsonl"));
     let both = Vec::from_iter(field(&made, "src_text").into_iter().zip(field(&made, "tgt_text")));
-    assert!(both.contains(&("The farmer drinks milk.".into(), "किसान दूध पीता है।".into())), "{both:?}");
+    assert!(
+        both.contains(&("The farmer drinks milk.".into(), "किसान दूध पीता है।".into())),
+        "{both:?}"
+    );
 }
 
 /// English of a small grammar, and a language that no encoder knows: its words are made up, and its
@@ -144,20 +182,28 @@ fn unknown_language(count: usize, seed: u64) -> Vec<(String, String)> {
 fn seed_pairs_teach_the_miner_and_the_aligner_an_unknown_language() {
     let new = unknown_language(12, 2);
     let (english, own): (Vec<_>, Vec<_>) = new.iter().cloned().unzip();
-    let sentences = |lang: &str, texts: &[String]| event(&format!("https://{lang}.example/"), lang, "1", &texts.join("\n"));
+    let sentences = |lang: &str, texts: &[String]| {
+        event(&format!("https://{lang}.example/"), lang, "1", &texts.join("\n"))
+    };
     let crawl = sentences("en", &english) + &sentences("bzd", &own);
-    let desk = Desk::new().with("seeds.tsv", table(&unknown_language(300, 1))).with("crawl.jsonl", crawl);
+    let desk =
+        Desk::new().with("seeds.tsv", table(&unknown_language(300, 1))).with("crawl.jsonl", crawl);
     assert_has(&desk.ok("mine crawl.jsonl --langs en,bzd --store plain").stderr, "train encoder");
     assert!(desk.pairs("--store plain").len() < 3);
 
     desk.ok("train encoder seeds.tsv --langs en,bzd --out adapted");
     assert!(!desk.ok("mine crawl.jsonl --langs en,bzd --model adapted").stderr.contains("weak"));
     assert_eq!(desk.pairs(""), new.iter().cloned().collect());
-    assert_has(&desk.fails("mine crawl.jsonl --langs en,bzd --model adapted --store plain"), "encoder");
+    assert_has(
+        &desk.fails("mine crawl.jsonl --langs en,bzd --model adapted --store plain"),
+        "encoder",
+    );
 
     desk.ok("words dictionary seeds.tsv --langs en,bzd --out dictionary.tsv");
-    let pair = json!({"src_lang": "bzd", "src_text": own[0], "tgt_lang": "en", "tgt_text": english[0]});
-    let aligned = desk.pipe(&pair.to_string(), "apply align --grant dictionary=dictionary.tsv").records();
+    let pair =
+        json!({"src_lang": "bzd", "src_text": own[0], "tgt_lang": "en", "tgt_text": english[0]});
+    let aligned =
+        desk.pipe(&pair.to_string(), "apply align --grant dictionary=dictionary.tsv").records();
     assert_eq!(aligned[0]["alignment"], "0-1 1-4 2-3 3-2 4-5");
 }
 
@@ -165,13 +211,19 @@ fn seed_pairs_teach_the_miner_and_the_aligner_an_unknown_language() {
 fn a_corpus_and_chat_data_get_romanised_copies() {
     let desk = Desk::for_recipes();
     recipe(&desk, "romanise");
-    assert_has(&field(&records(&desk.read("romanised.jsonl")), "text")[0], "doctor doodh");
+    assert_has(&field(&records(&desk.read("romanised.jsonl")), "text")[0], "bechta hai.");
 
     // No model that writes Hindi can be had everywhere, so a server stands in for it.
     let (url, _) = crate::endpoint::serve(|_, _| crate::endpoint::completion(HINDI, "stop"));
-    let endpoint = format!("[endpoints.'facebook/nllb-200-distilled-600M']\nurl = '{url}'\nkey = '{}'\n", crate::endpoint::KEY);
+    let endpoint = format!(
+        "[endpoints.'facebook/nllb-200-distilled-600M']\nurl = '{url}'\nkey = '{}'\n",
+        crate::endpoint::KEY
+    );
     desk.write("chat.toml", include_str!("../examples/words/chat.toml").to_owned() + &endpoint);
-    desk.write("in.jsonl", json!({"id": "a", "prompt": "I go to school and read a book."}).to_string());
+    desk.write(
+        "in.jsonl",
+        json!({"id": "a", "prompt": "I go to school and read a book."}).to_string(),
+    );
     desk.ok("run chat.toml in.jsonl");
     let made = records(&desk.read("chat.jsonl"));
     assert_eq!([field(&made, "id"), field(&made, "lang")], [["a", "a"], ["hin_Deva", "hin_Latn"]]);

@@ -9,6 +9,8 @@ use sangam_text::{Kind, made, place};
 const DICTIONARY: &str = "dictionary";
 /// The most words of a dictionary's phrase that are looked for.
 const PHRASE_WORDS: usize = 4;
+/// A shift is a mean over whole sentences, and so too small for a clause.
+const BOLDNESS: f32 = 2.5;
 
 /// Translates a pair's source word by word, with a `dictionary`.
 #[derive(Deserialize, JsonSchema)]
@@ -129,7 +131,7 @@ impl Gloss {
 fn reorder(clause: &mut [Piece]) {
     let count = clause.len() as f32;
     let place = |(at, piece): (usize, &mut Piece)| {
-        (at as f32 / count + piece.shift.unwrap_or(0.0), std::mem::take(&mut piece.text))
+        (at as f32 / count + BOLDNESS * piece.shift.unwrap_or(0.0), std::mem::take(&mut piece.text))
     };
     let mut placed = Vec::from_iter(clause.iter_mut().enumerate().map(place));
     placed.sort_by(|a, b| a.0.total_cmp(&b.0));

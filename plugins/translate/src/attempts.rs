@@ -52,18 +52,24 @@ impl Attempts<'_> {
                 |request, _| differs(request),
                 |failed| self.check(failed, again.whole(failed, Style::Number)),
             );
-            mend(
-                requests,
-                &mut answers,
-                |request, _| clause_end(&request.text).is_some(),
-                |failed| self.check(failed, again.in_halves(failed, Style::Name)),
-            );
+            again.mend_by_clause(requests, &mut answers);
             answers
         })
     }
 
     pub fn unchecked(&self, requests: Vec<Request>) -> Translations {
         once_each(requests, |requests| self.whole(requests, Style::Name))
+    }
+
+    /// A clause that fails is cut again.
+    fn mend_by_clause(&self, requests: &[Request], answers: &mut Answers) {
+        let clauses = |clauses: &[Request]| {
+            let mut answers = self.check(clauses, self.whole(clauses, Style::Name));
+            self.mend_by_clause(clauses, &mut answers);
+            answers
+        };
+        let can_cut = |request: &Request, _: &Fault| clause_end(&request.text).is_some();
+        mend(requests, answers, can_cut, |failed| in_halves(failed, clauses));
     }
 
     fn check(&self, requests: &[Request], answers: Answers) -> Answers {
@@ -106,30 +112,32 @@ impl Attempts<'_> {
         let is_long = |request: &Request, fault: &Fault| {
             fault.reason == TOO_LONG && request.text.len() > 2 * CLAUSE_BYTES
         };
-        mend(requests, &mut answers, is_long, |long| self.in_halves(long, style));
+        mend(requests, &mut answers, is_long, |long| {
+            in_halves(long, |halves| self.whole(halves, style))
+        });
         answers
     }
+}
 
-    fn in_halves(&self, requests: &[Request], style: Style) -> Answers {
-        let halves = Vec::from_iter(requests.iter().flat_map(|request| {
-            let text = &request.text;
-            let middle = text.floor_char_boundary(text.len() / 2);
-            let space = nearest_middle(text, |_, next| next.is_whitespace());
-            let (first, second) = text.split_at(clause_end(text).or(space).unwrap_or(middle));
-            [first, second].map(|half| Request { text: half.trim().to_owned(), ..*request })
-        }));
-        let answers = self.whole(&halves, style);
-        let join = |(halves, answers): (&[Request], &[Result<String, Fault>])| {
-            let (first, second) = (answers[0].clone()?, answers[1].clone()?);
-            // A model ends whatever it is given with a full stop.
-            let open = first.trim_end_matches(['.', '।', '۔']);
-            let mark =
-                halves[0].text.chars().last().filter(|mark| open != first && ",;:".contains(*mark));
-            let space = if layout::is_unspaced(halves[0].target) { "" } else { " " };
-            Ok(format!("{open}{}{space}{second}", String::from_iter(mark)))
-        };
-        halves.chunks(2).zip(answers.chunks(2)).map(join).collect()
-    }
+fn in_halves(requests: &[Request], translate: impl Fn(&[Request]) -> Answers) -> Answers {
+    let halves = Vec::from_iter(requests.iter().flat_map(|request| {
+        let text = &request.text;
+        let middle = text.floor_char_boundary(text.len() / 2);
+        let space = nearest_middle(text, |_, next| next.is_whitespace());
+        let (first, second) = text.split_at(clause_end(text).or(space).unwrap_or(middle));
+        [first, second].map(|half| Request { text: half.trim().to_owned(), ..*request })
+    }));
+    let answers = translate(&halves);
+    let join = |(halves, answers): (&[Request], &[Result<String, Fault>])| {
+        let (first, second) = (answers[0].clone()?, answers[1].clone()?);
+        // A model ends whatever it is given with a full stop.
+        let open = first.trim_end_matches(['.', '।', '۔']);
+        let mark =
+            halves[0].text.chars().last().filter(|mark| open != first && ",;:".contains(*mark));
+        let space = if layout::is_unspaced(halves[0].target) { "" } else { " " };
+        Ok(format!("{open}{}{space}{second}", String::from_iter(mark)))
+    };
+    halves.chunks(2).zip(answers.chunks(2)).map(join).collect()
 }
 
 fn once_each(
