@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 #[path = "src/wasm.rs"]
 mod wasm;
 
-const PLUGINS: [&str; 18] = [
+const PLUGINS: [&str; 23] = [
     "extract",
     "lid",
     "lid-pair",
@@ -28,6 +28,11 @@ const PLUGINS: [&str; 18] = [
     "project",
     "gloss",
     "substitute",
+    "generate",
+    "converse",
+    "judge",
+    "fill",
+    "negatives",
 ];
 
 fn main() -> Result<()> {

@@ -8,6 +8,7 @@ mod export;
 mod faults;
 mod filters;
 mod forget;
+mod generate;
 mod import;
 mod input;
 mod kafka;

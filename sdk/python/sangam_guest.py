@@ -21,7 +21,7 @@ from wit_world.imports import host
 
 import plugin  # noqa: F401
 import sangam_sdk
-from sangam_sdk import Labels, Level, Outcome, Plugin, Reject
+from sangam_sdk import Labels, Level, Outcome, Plugin, Reject, Turns
 
 if len(sangam_sdk.exported) != 1:
     raise ImportError("plugin.py must mark exactly one class with @export")
@@ -91,6 +91,14 @@ class WasmHost:
     def classify(self, need: str, texts: list[str], top: int) -> list[Labels]:
         answers = host.classify(need, texts, top)
         return [[(label.name, label.probability) for label in labels] for labels in answers]
+
+    def chat(self, need: str, messages: Turns, **options: Any) -> str | Reject:
+        usual = {"schema": None, "max_tokens": 1024, "temperature": 0.8, "seed": 0}
+        [answer] = host.chat(need, [host.Prompt(messages, **(usual | options))])
+        if isinstance(answer, host.Answer_Truncated):
+            return Reject("truncated")
+        is_text = isinstance(answer, host.Answer_Text)
+        return str(answer.value) if is_text else Reject(f"declined: {answer.value}")
 
     def tag(self, need: str, sentences: list[list[str]]) -> list[Labels]:
         answers = host.tag(need, sentences)

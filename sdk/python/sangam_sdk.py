@@ -12,9 +12,10 @@ from operator import mul
 from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
 Kind = Literal["page", "document", "pair", "example"]
-Capability = Literal["classifier", "encoder", "asset", "keys", "translator", "tagger"]
+Capability = Literal["classifier", "encoder", "asset", "keys", "translator", "tagger", "chat"]
 Level = Literal["debug", "info", "warn"]
 Record = dict[str, Any]
+Turns = list[tuple[str, str]]
 Labels = list[tuple[str, float]]
 
 
@@ -58,6 +59,9 @@ class Host(Protocol):
     ) -> list[str | Reject]: ...
     def align(self, need: str, pairs: list[tuple[list[str], list[str]]]) -> list[list[float]]: ...
     def tag(self, need: str, sentences: list[list[str]]) -> list[Labels]: ...
+    def chat(self, need: str, messages: Turns, **options: Any) -> str | Reject:
+        """The options are `schema` (JSON text), `max_tokens`, `temperature` and `seed`."""
+
     def model(self, need: str) -> str: ...
     def asset(self, need: str) -> bytes: ...
     def texts(self, need: str) -> list[tuple[str, str]]: ...
@@ -100,6 +104,7 @@ class Harness:
     files: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     batch_places: list[str] = field(default_factory=list)
     translators: dict[str, Callable[[str, str, str], str | Reject]] = field(default_factory=dict)
+    chats: dict[str, Callable[[Turns], str | Reject]] = field(default_factory=dict)
     taggers: dict[str, Callable[[list[str]], Labels]] = field(default_factory=dict)
 
     def classify(self, need: str, texts: list[str], top: int) -> list[Labels]:
@@ -123,6 +128,9 @@ class Harness:
 
     def tag(self, need: str, sentences: list[list[str]]) -> list[Labels]:
         return [self.taggers[need](words) for words in sentences]
+
+    def chat(self, need: str, messages: Turns, **options: Any) -> str | Reject:
+        return self.chats[need](messages)
 
     def model(self, need: str) -> str:
         return need

@@ -35,6 +35,7 @@ impl<P: Plugin> wit::Guest for Export<P> {
                 Capability::Keys => wit::Capability::Keys,
                 Capability::Translator => wit::Capability::Translator,
                 Capability::Tagger => wit::Capability::Tagger,
+                Capability::Chat => wit::Capability::Chat,
             },
         };
         wit::Manifest {
@@ -97,12 +98,33 @@ fn lower(kind: Kind) -> wit::Kind {
 
 pub(crate) mod calls {
     use super::imports;
-    pub use super::imports::{align, asset, claim, embed, labels, model, places, texts};
+    pub use super::imports::{
+        align, asset, claim, embed, labels, model, places, tally, texts, validate,
+    };
     use crate::Lang;
-    use crate::host::{Decoding, Label, Level, Refusal, Request, Sampling};
+    use crate::host::{Answer, Decoding, Label, Level, Prompt, Refusal, Request, Sampling};
 
     pub fn classify(need: &str, texts: &[String], top: u32) -> Vec<Vec<Label>> {
         lift(imports::classify(need, texts, top))
+    }
+
+    pub fn chat(need: &str, prompts: &[Prompt]) -> Vec<Answer> {
+        let prompt = |Prompt { messages, schema, max_tokens, temperature, seed }| imports::Prompt {
+            messages,
+            schema,
+            max_tokens,
+            temperature,
+            seed,
+        };
+        let answer = |answer| match answer {
+            imports::Answer::Text(text) => Answer::Text(text),
+            imports::Answer::Truncated => Answer::Truncated,
+            imports::Answer::Refused(why) => Answer::Refused(why),
+        };
+        imports::chat(need, &Vec::from_iter(prompts.iter().cloned().map(prompt)))
+            .into_iter()
+            .map(answer)
+            .collect()
     }
 
     pub fn tag(need: &str, sentences: &[Vec<String>]) -> Vec<Vec<Label>> {

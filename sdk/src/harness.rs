@@ -5,11 +5,12 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use crate::host::{Decoding, Label, Refusal, Request};
+use crate::host::{Answer, Decoding, Label, Prompt, Refusal, Request};
 use crate::{Capability, Need, Plugin};
 
 type Classify = Box<dyn Fn(&str) -> Vec<Label>>;
 type Embed = Box<dyn Fn(&str) -> Vec<f32>>;
+type Chat = Box<dyn Fn(&Prompt) -> Answer>;
 type Tag = Box<dyn Fn(&[String]) -> Vec<Label>>;
 type Translate = Box<dyn Fn(&Request, &Decoding) -> Result<String, Refusal>>;
 
@@ -21,6 +22,7 @@ pub struct Harness {
     encoders: HashMap<String, Embed>,
     translators: HashMap<String, Translate>,
     taggers: HashMap<String, Tag>,
+    chats: HashMap<String, Chat>,
     assets: HashMap<String, Vec<u8>>,
     texts: HashMap<String, Vec<(String, String)>>,
     places: Vec<String>,
@@ -67,6 +69,11 @@ impl Harness {
         self
     }
 
+    pub fn chat(mut self, need: &str, chat: impl Fn(&Prompt) -> Answer + 'static) -> Self {
+        self.chats.insert(need.to_owned(), Box::new(chat));
+        self
+    }
+
     pub fn asset(mut self, need: &str, bytes: impl Into<Vec<u8>>) -> Self {
         self.assets.insert(need.to_owned(), bytes.into());
         self
@@ -109,7 +116,7 @@ fn granted<T>(
 
 pub(crate) mod calls {
     use super::granted;
-    use crate::host::{Decoding, Label, Level, Refusal, Request};
+    use crate::host::{Answer, Decoding, Label, Level, Prompt, Refusal, Request};
     use crate::{Capability, Lang};
 
     pub fn classify(need: &str, texts: &[String], top: u32) -> Vec<Vec<Label>> {
@@ -166,6 +173,21 @@ pub(crate) mod calls {
             let tag = harness.taggers.get(need)?;
             Some(sentences.iter().map(|words| tag(words)).collect())
         })
+    }
+
+    pub fn chat(need: &str, prompts: &[Prompt]) -> Vec<Answer> {
+        granted(need, Capability::Chat, |harness| {
+            Some(prompts.iter().map(harness.chats.get(need)?).collect())
+        })
+    }
+
+    /// Only whether it is JSON: the validator is the host's.
+    pub fn validate(_: &str, json: &str) -> Result<(), String> {
+        serde_json::from_str::<serde_json::Value>(json).map(drop).map_err(|error| error.to_string())
+    }
+
+    pub fn tally(row: &str, counts: &[(String, u32)]) {
+        eprintln!("{row}: {counts:?}");
     }
 
     /// Each has the name of its need.

@@ -60,6 +60,42 @@ pub enum Refusal {
     Declined(String),
 }
 
+#[derive(Debug, Clone, PartialEq)]
+pub struct Prompt {
+    /// Each is a role and its content.
+    pub messages: Vec<(String, String)>,
+    /// A JSON Schema that the answer is to follow.
+    pub schema: Option<String>,
+    pub max_tokens: u32,
+    pub temperature: f32,
+    pub seed: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Answer {
+    Text(String),
+    /// It ran into `max_tokens`.
+    Truncated,
+    /// The model or its server would not answer, and no retry would mend that.
+    Refused(String),
+}
+
+/// A prompt that has been answered before gets the same answer, and costs nothing.
+pub fn chat(need: &str, prompts: &[Prompt]) -> Vec<Answer> {
+    calls::chat(need, prompts)
+}
+
+/// How `json` breaks a JSON Schema, if it does. Keys that the schema doesn't list break it.
+pub fn validate(schema: &str, json: &str) -> Result<(), String> {
+    calls::validate(schema, json)
+}
+
+/// Adds to a row of the run's summary, which shows the second count as a share of the first.
+pub fn tally(row: &str, counts: &[(String, u32)]) {
+    calls::tally(row, counts);
+}
+
 /// The `top` likeliest labels of each text, likeliest first.
 pub fn classify(need: &str, texts: &[String], top: u32) -> Vec<Vec<Label>> {
     calls::classify(need, texts, top)

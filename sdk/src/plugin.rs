@@ -68,12 +68,18 @@ pub enum Capability {
     Keys,
     Translator,
     Tagger,
+    Chat,
 }
 
 impl Need {
     /// For [`classify`](crate::host::classify) and [`labels`](crate::host::labels).
     pub const fn classifier(name: &'static str) -> Self {
         Self { name, capability: Capability::Classifier }
+    }
+
+    /// For [`chat`](crate::host::chat).
+    pub const fn chat(name: &'static str) -> Self {
+        Self { name, capability: Capability::Chat }
     }
 
     /// For [`tag`](crate::host::tag).
@@ -111,6 +117,7 @@ impl std::fmt::Display for Capability {
             Self::Keys => "key set",
             Self::Translator => "translator",
             Self::Tagger => "tagger",
+            Self::Chat => "chat model",
         })
     }
 }

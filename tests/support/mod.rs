@@ -1,6 +1,7 @@
 //! Runs `sangam` in a scratch folder, and a broker beside it.
 
 mod broker;
+mod llm;
 mod qdrant;
 
 use std::collections::BTreeSet;
@@ -12,6 +13,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use broker::Broker;
+pub use llm::{KEY, Llm, Reply, Scripted};
 pub use qdrant::Qdrant;
 use serde_json::{Value, json};
 use tempfile::TempDir;

@@ -51,7 +51,7 @@ pub use scope::Scope;
 pub use score::{DEFAULT_MIN_SCORE, Evidence, STORED_MIN_SCORE};
 use serde::{Deserialize, Serialize};
 pub use source::Source;
-pub use state::{Space, Unit};
+pub use state::{Space, Unit, sentence_of};
 pub use vector::{dot, midway, pooled};
 
 /// A language pair that is mined.

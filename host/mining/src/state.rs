@@ -30,6 +30,11 @@ pub enum Unit {
     Segment,
 }
 
+/// The text in a sentence's record.
+pub fn sentence_of(record: &str) -> Option<String> {
+    serde_json::from_str::<Node>(record).ok().map(|node| node.text)
+}
+
 /// A member of a [`Space`].
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Node {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use sangam_sdk::host::{Decoding, Refusal, Request};
+use sangam_sdk::host::{Answer, Decoding, Prompt, Refusal, Request};
 use sangam_sdk::{Lang, Record};
 use wasmtime::Store;
 
@@ -47,6 +47,13 @@ pub trait Host: Send + Sync {
     fn tag(&self, need: &str, _sentences: &[Vec<String>]) -> Result<Vec<Vec<(String, f32)>>> {
         refuse(need)
     }
+    fn chat(&self, need: &str, _prompts: &[Prompt]) -> Result<Vec<Answer>> {
+        refuse(need)
+    }
+    fn validate(&self, _schema: &str, _json: &str) -> Result<(), String> {
+        Err("this host has no validator".into())
+    }
+    fn tally(&self, _row: &str, _counts: &[(String, u32)]) {}
     /// Empty if the need has none.
     fn model(&self, _need: &str) -> String {
         String::new()

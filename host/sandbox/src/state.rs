@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use sangam_sdk::Capability;
-use sangam_sdk::host::{Decoding, Refusal, Request, Sampling};
+use sangam_sdk::host::{Answer, Decoding, Prompt, Refusal, Request, Sampling};
 use wasmtime::component::InstancePre;
 use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline, format_err};
 
@@ -116,7 +116,7 @@ impl State {
         let answer = call(&**host);
         self.deadline += start.elapsed();
         answer.map_err(|error| {
-            self.host_error = Some(anyhow!("{error:#}"));
+            self.host_error = Some(error);
             format_err!("the host failed")
         })
     }
@@ -255,6 +255,41 @@ impl host::Host for State {
     ) -> wasmtime::Result<Vec<Vec<host::Label>>> {
         self.afford(sentences.iter().map(Vec::len).sum(), 64)?;
         self.granted(&need, Capability::Tagger, |host| host.tag(&need, &sentences)).map(lower)
+    }
+
+    fn chat(
+        &mut self,
+        need: String,
+        prompts: Vec<host::Prompt>,
+    ) -> wasmtime::Result<Vec<host::Answer>> {
+        let prompt = |host::Prompt { messages, schema, max_tokens, temperature, seed }| Prompt {
+            messages,
+            schema,
+            max_tokens,
+            temperature,
+            seed,
+        };
+        let prompts = Vec::from_iter(prompts.into_iter().map(prompt));
+        let answer = |answer| match answer {
+            Answer::Text(text) => host::Answer::Text(text),
+            Answer::Truncated => host::Answer::Truncated,
+            Answer::Refused(why) => host::Answer::Refused(why),
+        };
+        let answers = self.granted(&need, Capability::Chat, |host| host.chat(&need, &prompts))?;
+        Ok(answers.into_iter().map(answer).collect())
+    }
+
+    fn validate(&mut self, schema: String, json: String) -> wasmtime::Result<Result<(), String>> {
+        Ok(self
+            .grants
+            .as_ref()
+            .map_or(Ok(()), |(_, host)| host.validate(&schema, &json).map_err(|why| clip(&why))))
+    }
+
+    fn tally(&mut self, row: String, counts: Vec<(String, u32)>) -> wasmtime::Result<()> {
+        let counts = Vec::from_iter(counts.iter().map(|(name, count)| (clip(name), *count)));
+        self.grants.iter().for_each(|(_, host)| host.tally(&clip(&row), &counts));
+        Ok(())
     }
 
     fn model(&mut self, need: String) -> wasmtime::Result<String> {

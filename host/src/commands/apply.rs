@@ -25,6 +25,9 @@ pub struct Apply {
     /// Keep what the plugin would set aside, with the reason in the record's `flags`
     #[arg(long)]
     annotate: bool,
+    /// Print the prompts and estimate their tokens. Nothing is sent, written or saved
+    #[arg(long)]
+    dry_run: bool,
     /// Of the output
     #[arg(long, value_enum, default_value = "jsonl", ignore_case = true)]
     format: LineFormat,
@@ -65,7 +68,11 @@ impl Apply {
         }
         let mut plan = one_stage(&self.plugin, stage, endpoints, &resources)?;
         plan.sinks[0].format = self.format;
-        pipeline::launch(plan, &resources, Options { storeless: true, ..Options::default() })
+        pipeline::launch(
+            plan,
+            &resources,
+            Options { storeless: true, dry_run: self.dry_run, ..Options::default() },
+        )
     }
 }
 

@@ -8,6 +8,7 @@ mod eval;
 mod forget;
 mod import;
 mod kafka_args;
+mod messages;
 mod mine;
 mod pairs;
 mod plugin;
@@ -79,6 +80,8 @@ enum Command {
     Pairs(pairs::Pairs),
     /// Write training sets in stages: synthetic, supplementary and gold
     Sets(sets::Sets),
+    /// Write conversations as JSON Lines or Parquet for fine-tuning
+    Messages(messages::Messages),
     /// Remove a URL, a site or all before a date from the store, and withdraw its pairs
     Forget(forget::Forget),
     /// Send crawled pages to a Kafka topic
@@ -213,6 +216,7 @@ impl Cli {
             Command::Upgrade(command) => command.run(),
             Command::Pairs(command) => command.run(),
             Command::Sets(command) => command.run(),
+            Command::Messages(command) => command.run(),
             Command::Publish(command) => command.run(),
             Command::Run(command) => command.run(),
             Command::Check(command) => command.run(),

@@ -19,6 +19,9 @@ pub struct Run {
     /// Instead of the pipeline's `store`
     #[arg(long, value_name = "DIR|URL")]
     store: Option<Location>,
+    /// Print the prompts and estimate their tokens. Nothing is sent, written or saved
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     reading: Reading,
 }
@@ -37,7 +40,8 @@ impl Run {
         let Reading { until_idle, from_start } = self.reading;
         let options = Options {
             inputs: self.inputs,
-            until_idle,
+            until_idle: until_idle || self.dry_run,
+            dry_run: self.dry_run,
             from_start,
             reload: Some(self.pipeline),
             ..Options::default()

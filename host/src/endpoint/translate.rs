@@ -3,10 +3,10 @@
 use anyhow::Result;
 use sangam_models::translator::Translate;
 use sangam_sdk::Lang;
-use sangam_sdk::host::{Decoding, Refusal, Request};
+use sangam_sdk::host::{Answer, Decoding, Refusal, Request};
 use serde_json::{Value, json};
 
-use super::{Answer, Endpoint};
+use super::{Endpoint, message};
 
 const MAX_SOURCE_BYTES: usize = 4000;
 
@@ -22,7 +22,7 @@ impl Translate for Endpoint {
     ) -> Result<Vec<Result<String, Refusal>>> {
         let fits = |request: &&Request| request.text.len() <= MAX_SOURCE_BYTES;
         let bodies = requests.iter().filter(fits).map(|request| body(request, decoding));
-        let mut answers = self.chat(bodies.collect())?.into_iter();
+        let mut answers = self.answers(bodies.collect())?.into_iter();
         let translation = |request: &Request| match fits(&request).then(|| answers.next()).flatten()
         {
             None => Err(Refusal::TooLong),
@@ -34,9 +34,8 @@ impl Translate for Endpoint {
     }
 }
 
-/// The translation in a reply, without thoughts, a lead-in, a fence or quotes. A sentence is one line.
+/// The translation in a reply, without a lead-in, a fence or quotes. A sentence is one line.
 fn unwrap(reply: &str, source: &str) -> Result<String, Refusal> {
-    let reply = reply.rsplit("</think>").next().unwrap_or_default();
     let mut lines = Vec::from_iter(
         reply.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("```")),
     );
@@ -66,7 +65,7 @@ fn body(request: &Request, decoding: &Decoding) -> Value {
         Keep numbers, and codes such as QZ1, as they are. Reply with the translation alone."
     );
     let mut body = json!({
-        "messages": [{"role": "system", "content": instruction}, {"role": "user", "content": request.text}],
+        "messages": [message("system", &instruction), message("user", &request.text)],
         "temperature": 0,
         // A rare script may take a token for each byte, and three bytes for each letter.
         "max_tokens": 64 + 4 * request.text.chars().count(),

@@ -1,5 +1,6 @@
 //! From the store's pairs to files: which rows (`derive`, `exclude`), and in what format.
 
+pub mod chat;
 pub mod derive;
 mod exclude;
 mod groups;

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::{Out, Row, Shape, Writer};
 
 /// About how much text a row group holds, and so how much is in memory.
-const GROUP_BYTES: usize = 32 << 20;
+pub const GROUP_BYTES: usize = 32 << 20;
 const PAIR: &str = "id src_lang src_text src_url tgt_lang tgt_text tgt_url score margin cosine method \
     models trusted found_at src_fetched_at tgt_fetched_at src_meta tgt_meta";
 const DOCUMENTS: &str = "id src_lang src_url tgt_lang tgt_url score coefficient found_by method models \

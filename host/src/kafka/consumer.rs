@@ -14,7 +14,7 @@ use rdkafka::message::{BorrowedMessage, Headers};
 use super::member::{Member, numbers};
 use super::{Settings, TIMEOUT, Topic};
 use crate::pipeline::Feed;
-use crate::source::{BATCH_BYTES, Batch, MAX_RECORD_BYTES, Place, Raw, Source, Unreadable};
+use crate::source::{Batch, MAX_RECORD_BYTES, Place, Raw, Source, Unreadable};
 use crate::telemetry::{self, Event, metrics};
 
 const POLL: Duration = Duration::from_millis(100);
@@ -185,7 +185,7 @@ impl TopicSource {
         while feed.is_open() {
             self.rejoin_if_idle(&mut unassigned)?;
             let (mut pending, mut timeout) = (Pending::default(), POLL);
-            let full = BATCH_BYTES.min(member.offsets().window / (feed.workers + 1)).max(1);
+            let full = feed.batch_bytes.min(member.offsets().window / (feed.workers + 1)).max(1);
             while pending.bytes < full && self.poll(&mut pending, timeout)? {
                 timeout = Duration::from_millis(1);
             }

@@ -22,12 +22,13 @@ use super::{BUILT_IN, Resources, Spec, schema};
 use crate::endpoint::Endpoint;
 use crate::kafka::{self, Topic};
 use crate::sink::{CorpusSettings, LineFormat};
-use crate::source::{Address, BitextSettings, Layout};
+use crate::source::{Address, BATCH_BYTES, BitextSettings, Layout, Matrix};
 
 pub struct Plan {
     pub name: String,
     pub store: Location,
     pub workers: usize,
+    pub batch_bytes: usize,
     /// Both in the order of their names, as in the graph.
     pub sources: Vec<SourcePlan>,
     pub sinks: Vec<SinkPlan>,
@@ -41,6 +42,7 @@ pub struct SourcePlan {
     pub from: Vec<Address>,
     pub kinds: Vec<Kind>,
     pub bitext: Option<BitextSettings>,
+    pub matrix: Option<Matrix>,
     pub layout: Layout,
     pub kafka: kafka::Settings,
 }
@@ -88,7 +90,10 @@ pub fn check(mut spec: Spec, resources: &Arc<Resources>) -> Result<Plan> {
     let order = wiring::check(&mut checker.spec, &checker.nodes);
     let store =
         settings.store.as_ref().and_then(|store| checker.attempt(&["store"], store.parse()));
-    let Checker { mut spec, .. } = checker;
+    let Checker { mut spec, endpoints, .. } = checker;
+    // A worker waits for its one record's answers, and a few spare ones keep the endpoints busy.
+    let waiting: usize =
+        endpoints.values().map(|own| own.concurrency + own.concurrency.div_ceil(4)).sum();
     if settings.sources.is_empty() {
         spec.problem(&["sources"], "a pipeline needs a source");
     }
@@ -108,7 +113,10 @@ pub fn check(mut spec: Spec, resources: &Arc<Resources>) -> Result<Plan> {
     Ok(Plan {
         name: settings.name.or(file_name).unwrap_or_default(),
         store,
-        workers: settings.workers.unwrap_or(std::thread::available_parallelism()?.get()),
+        workers: settings
+            .workers
+            .unwrap_or(waiting.max(std::thread::available_parallelism()?.get())),
+        batch_bytes: if endpoints.is_empty() { BATCH_BYTES } else { 1 },
         graph: Graph {
             sources: sources
                 .iter()
@@ -195,17 +203,31 @@ impl Checker<'_> {
     }
 
     fn endpoint(&mut self, name: &str, settings: &Value) {
-        // The schema has said why it can't be read.
-        if let Ok(settings) = serde_json::from_value(settings.clone())
-            && let Some(endpoint) =
-                self.attempt(&["endpoints", name], Endpoint::new(name, settings))
-        {
-            self.endpoints.insert(name.to_owned(), Arc::new(endpoint));
+        if !self.spec.has_problem_under(&["endpoints", name]) {
+            let endpoint =
+                self.attempt(&["endpoints", name], self.resources.endpoint(name, settings));
+            self.endpoints.extend(endpoint.map(|endpoint| (name.to_owned(), endpoint)));
         }
     }
 
     fn source(&mut self, name: &str, source: config::Source) -> Option<SourcePlan> {
+        let keys = ["sources", name, "matrix"];
+        if source.matrix.is_some()
+            && (source.from.is_some() || source.bitext.is_some() || source.kinds.is_some())
+        {
+            self.spec.problem(
+                &keys,
+                "a matrix is a source of examples by itself, with no `from`, `kinds` or `bitext`",
+            );
+        } else if source.matrix.is_none() && source.total.is_some() {
+            self.spec.problem(&["sources", name, "total"], "only a `matrix` has a total");
+        }
+        let matrix = source
+            .matrix
+            .map(|axes| Matrix::new(axes, source.total, |path| self.spec.resolve(path)));
+        let matrix = self.attempt(&keys, matrix.transpose())?;
         let kinds = match (source.kinds, &source.bitext) {
+            _ if matrix.is_some() => vec![Kind::Example],
             (None, None) => vec![Kind::Page, Kind::Document],
             (Some(kinds), None) => kinds.as_slice().to_vec(),
             (kinds, Some(_)) => {
@@ -229,6 +251,7 @@ impl Checker<'_> {
             from: from.collect(),
             kinds,
             bitext: source.bitext,
+            matrix,
             layout: Layout { fields: source.fields, unit: source.text_unit },
             kafka: source.kafka,
         })
@@ -297,8 +320,10 @@ impl Checker<'_> {
         let mut grants = Grants::new(name, self.resources.clone());
         for need in needs {
             let is_built_in = BUILT_IN.iter().any(|(own, _)| *own == stage.plugin);
-            // A built-in plugin's translator is named among its settings.
-            let given = match is_built_in && need.capability == Capability::Translator {
+            // A built-in plugin's translator or chat model is named among its settings.
+            let given = match is_built_in
+                && matches!(need.capability, Capability::Translator | Capability::Chat)
+            {
                 true => stage
                     .settings
                     .get(&need.name)
@@ -320,6 +345,7 @@ impl Checker<'_> {
                         Capability::Encoder => sangam_models::encoder::DEFAULT_MODEL,
                         Capability::Translator => "MODEL",
                         Capability::Tagger => sangam_models::encoder::DEFAULT_TAGGER,
+                        Capability::Chat => "ENDPOINT",
                         Capability::Asset => "PATH",
                         Capability::Keys => &need.name,
                     };

@@ -25,7 +25,7 @@ pub struct Pipeline {
     pub name: Option<String>,
     /// A folder or a Qdrant server's URL. Default: `sangam-store` in the working folder.
     pub store: Option<String>,
-    /// Batches in the stages at once. Default: one for each core.
+    /// Batches in the stages at once. Default: one for each core, or enough for the endpoints.
     #[schemars(range(min = 1, max = 1024))]
     pub workers: Option<usize>,
     // `check` reads the nodes one at a time, so that one fault doesn't hide another.
@@ -51,6 +51,11 @@ pub struct Source {
     pub kinds: Option<List<Kind>>,
     /// Instead of `kinds`: its files are TSV, CSV, Moses or TMX, and are read as pairs.
     pub bitext: Option<BitextSettings>,
+    /// Instead of `from`: an example for each combination of these keys' values. Each has a list, or
+    /// the path of a file with a value on each line.
+    pub matrix: Option<Meta>,
+    /// How many examples the matrix gives, going round as often as that takes. Default: one round.
+    pub total: Option<u64>,
     /// For each of a record's keys, the column or key that holds it, as in `{ text = "content" }`.
     #[serde(default)]
     pub fields: Fields,

@@ -13,9 +13,9 @@ use super::{Ledger, Options, Plan, Resources};
 use crate::kafka::{Topic, TopicSource, TopicWriter};
 use crate::report::Report;
 use crate::sink::{
-    CorpusSettings, CorpusSink, FileSink, MineSink, Sink, StdoutSink, TopicFeed, TopicSink,
+    CorpusSettings, CorpusSink, FileSink, MineSink, NoSink, Sink, StdoutSink, TopicFeed, TopicSink,
 };
-use crate::source::{Address, Bitext, Files, Source};
+use crate::source::{Address, Bitext, Files, Matrix, Source};
 
 pub struct Ends {
     pub sources: Vec<(String, Box<dyn Source>)>,
@@ -31,6 +31,7 @@ pub struct Ends {
 enum Input<'a> {
     Files(Files),
     Bitext(Bitext),
+    Matrix(Matrix),
     Topic(&'a Topic),
 }
 
@@ -70,16 +71,22 @@ impl Ends {
         let (sinks, ledger) = thread::scope(|scope| {
             // The encoder takes longest, so it loads meanwhile. `open_sink` meets any error again.
             for sink in &plan.sinks {
-                if let Target::Mine { model, device, .. } = &sink.target {
+                if let (Target::Mine { model, device, .. }, false) = (&sink.target, options.dry_run)
+                {
                     scope.spawn(|| resources.encoder(model, Task::Embed, *device));
                 }
             }
-            let ledger =
-                (!options.storeless).then(|| open_ledger(plan, resources, afresh)).transpose()?;
+            let ledger = (!options.storeless && !options.dry_run)
+                .then(|| open_ledger(plan, resources, afresh))
+                .transpose()?;
             let sinks = plan.sinks.iter().map(|sink| {
                 Ok((
                     sink.name.clone(),
-                    open_sink(sink, resources, ledger.as_deref(), afresh, report)?,
+                    if options.dry_run {
+                        Box::new(NoSink)
+                    } else {
+                        open_sink(sink, resources, ledger.as_deref(), afresh, report)?
+                    },
                 ))
             });
             Ok::<_, anyhow::Error>((sinks.collect::<Result<Vec<_>>>()?, ledger))
@@ -95,9 +102,13 @@ impl Ends {
                 (Input::Files(files), None) => Box::new(files),
                 (Input::Bitext(bitext), Some(ledger)) => Box::new(bitext.resuming(ledger, name)),
                 (Input::Bitext(bitext), None) => Box::new(bitext),
+                (Input::Matrix(matrix), ledger) => Box::new(matrix.source(name, ledger)),
                 (Input::Topic(topic), _) => {
                     let group = match &ledger {
                         Some(ledger) => ledger.group(&format!("{name} {}", topic.name()))?,
+                        None if options.dry_run => {
+                            format!("sangam-dry-{}", sangam_mining::Id::unique())
+                        }
                         None => format!("sangam-{}", plan.name),
                     };
                     Box::new(TopicSource::new(topic, &group, &source.kafka, options.until_idle)?)
@@ -117,14 +128,16 @@ impl Input<'_> {
         match self {
             Self::Files(files) => files.has(file),
             Self::Bitext(bitext) => bitext.has(file),
-            Self::Topic(_) => false,
+            Self::Matrix(_) | Self::Topic(_) => false,
         }
     }
 }
 
 fn inputs<'a>(plan: &'a Plan, given: &'a [Address]) -> Result<Vec<(&'a SourcePlan, Input<'a>)>> {
     let takes_given = |source: &SourcePlan| {
-        !given.is_empty() && (source.from.is_empty() || plan.sources.len() == 1)
+        !given.is_empty()
+            && source.matrix.is_none()
+            && (source.from.is_empty() || plan.sources.len() == 1)
     };
     ensure!(
         given.is_empty() || plan.sources.iter().any(takes_given),
@@ -132,6 +145,10 @@ fn inputs<'a>(plan: &'a Plan, given: &'a [Address]) -> Result<Vec<(&'a SourcePla
     );
     let mut inputs = Vec::new();
     for source in &plan.sources {
+        if let Some(matrix) = &source.matrix {
+            inputs.push((source, Input::Matrix(matrix.clone())));
+            continue;
+        }
         let from = if takes_given(source) { given } else { &source.from };
         ensure!(
             !from.is_empty(),
@@ -159,7 +176,7 @@ fn open_ledger(plan: &Plan, resources: &Resources, from_start: bool) -> Result<A
     });
     let job: String = mined.flatten().map(|direction| format!("{direction} ")).collect();
     let ledger = Arc::new(Ledger::open(store, &plan.name, &job, from_start)?);
-    _ = resources.ledger.set(ledger.clone());
+    _ = resources.run.ledger.set(ledger.clone());
     Ok(ledger)
 }
 

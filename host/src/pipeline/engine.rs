@@ -36,6 +36,7 @@ pub struct Engine {
     /// Replaced on a reload; each worker takes it up with its next batch.
     pub graph: Arc<RwLock<Arc<Graph>>>,
     pub workers: usize,
+    pub batch_bytes: usize,
     /// In the graph's order, with their names.
     pub sinks: Vec<(String, Box<dyn Sink>)>,
     /// Without one, rejects are logged and nothing resumes.
@@ -46,6 +47,8 @@ pub struct Engine {
 /// A source's way into the pipeline.
 pub struct Feed {
     pub workers: usize,
+    /// From this size on, a batch is full.
+    pub batch_bytes: usize,
     pipeline: Arc<str>,
     entry: Entry,
     jobs: Sender<Job>,
@@ -126,6 +129,7 @@ impl Engine {
         for (name, source) in sources {
             let feed = Feed {
                 workers: self.workers,
+                batch_bytes: self.batch_bytes,
                 pipeline: self.name.clone(),
                 entry: Entry::After(name.as_str().into()),
                 jobs: jobs.clone(),
@@ -264,7 +268,12 @@ impl Engine {
                 ledger.store.add_rejects(&rejects)?;
                 ledger.save(&Vec::from_iter(notes))?;
             }
-            None => rejects.iter().for_each(|reject| log::warn!("{}", describe(reject))),
+            None => {
+                let told = rejects
+                    .iter()
+                    .filter(|reject| !reject.detail.contains(crate::endpoint::DRY_RUN));
+                told.for_each(|reject| log::warn!("{}", describe(reject)))
+            }
         }
         {
             let mut tally = self.report.tally();

@@ -12,15 +12,19 @@ use sangam_models::encoder::{DEFAULT_MODEL, DEFAULT_TAGGER, Encoder, Task};
 use sangam_models::translator::Translate;
 use sangam_models::translit::Spellers;
 use sangam_sandbox::{Host, Need};
-use sangam_sdk::host::{Decoding, Refusal, Request};
+use sangam_sdk::host::{Answer, Decoding, Prompt, Refusal, Request};
 use sangam_sdk::{Capability, Lang};
 
-use super::{Resources, Spec, config};
+use super::neighbours::Neighbours;
+use super::{Resources, Spec, config, schema};
 use crate::endpoint::Endpoint;
 use crate::source::{read_text, walk};
 
 /// The grant that names the language model in the binary.
 pub const BUILT_IN_CLASSIFIER: &str = "builtin";
+
+/// The grant that names the store's sentences, as a classifier.
+const STORE: &str = "store";
 
 pub struct Grants {
     stage: String,
@@ -35,6 +39,7 @@ pub struct Grants {
 enum Grant {
     Classifier(Arc<dyn Classifier>),
     Encoder(String, Device),
+    Chat(Arc<Endpoint>),
     Tagger(String, Device),
     Translator(Arc<dyn Translate>),
     Asset(Asset),
@@ -72,6 +77,7 @@ impl Grants {
     ) -> Result<()> {
         let (path, mut model) = (spec.resolve(value), value);
         let grant = match need.capability {
+            Capability::Classifier if value == STORE => self.neighbours(stage.device),
             Capability::Classifier => {
                 let name = if path.exists() { path.to_string_lossy() } else { value.into() };
                 let name = Some(&*name).filter(|_| value != BUILT_IN_CLASSIFIER);
@@ -83,6 +89,16 @@ impl Grants {
                 Grant::Classifier(classifier?)
             }
             Capability::Encoder => Grant::Encoder(encoder_name(value, spec)?, stage.device),
+            Capability::Chat => {
+                let endpoint = endpoints.get(value).with_context(|| match spec.file {
+                    Some(_) => format!(
+                        "there is no endpoint `{value}`; add [endpoints.{value:?}] with its `url`"
+                    ),
+                    None => "there is no default endpoint; give its URL with --endpoint".to_owned(),
+                })?;
+                model = &endpoint.model;
+                Grant::Chat(endpoint.clone())
+            }
             Capability::Tagger => Grant::Tagger(encoder_name(value, spec)?, stage.device),
             Capability::Translator => match endpoints.get(value) {
                 Some(endpoint) => {
@@ -118,6 +134,7 @@ impl Grants {
             (Capability::Classifier, "spellings") => {
                 (Grant::Classifier(Arc::new(Spellers::built_in())), "sangam-translit")
             }
+            (Capability::Classifier, "neighbours") => (self.neighbours(device), STORE),
             (Capability::Encoder, _) => {
                 (Grant::Encoder(DEFAULT_MODEL.into(), device), DEFAULT_MODEL)
             }
@@ -125,13 +142,17 @@ impl Grants {
                 (Grant::Tagger(DEFAULT_TAGGER.into(), device), DEFAULT_TAGGER)
             }
             (Capability::Asset, _) => (Grant::Asset(Asset::default()), ""),
-            (Capability::Translator, _) => return Some(()),
+            (Capability::Translator | Capability::Chat, _) => return Some(()),
             (Capability::Keys, _) => (Grant::Keys(None), ""),
             _ => return None,
         };
         self.granted.insert(need.name.clone(), grant);
         self.models.insert(need.name.clone(), model.to_owned());
         Some(())
+    }
+
+    fn neighbours(&self, device: Device) -> Grant {
+        Grant::Classifier(Arc::new(Neighbours { resources: self.resources.clone(), device }))
     }
 
     fn encoder(&self, need: &str, task: Task) -> Result<Arc<Encoder>> {
@@ -202,6 +223,26 @@ impl Host for Grants {
         self.encoder(need, Task::Tag)?.tag(sentences)
     }
 
+    fn chat(&self, need: &str, prompts: &[Prompt]) -> Result<Vec<Answer>> {
+        let Some(Grant::Chat(endpoint)) = self.granted.get(need) else {
+            bail!("`{need}` is not granted")
+        };
+        endpoint.chat(prompts)
+    }
+
+    fn validate(&self, schema: &str, json: &str) -> Result<(), String> {
+        let check =
+            || schema::violations(&serde_json::from_str(schema)?, &serde_json::from_str(json)?);
+        let first = check().map_err(|error| error.to_string())?.into_iter().next();
+        first.map_or(Ok(()), |(keys, why)| {
+            Err(format!("{} {why}", keys.join(".")).trim().to_owned())
+        })
+    }
+
+    fn tally(&self, row: &str, counts: &[(String, u32)]) {
+        self.resources.tallies.add(format!("{} {row}", self.stage), counts);
+    }
+
     fn model(&self, need: &str) -> String {
         self.models.get(need).cloned().unwrap_or_default()
     }
@@ -244,7 +285,7 @@ impl Host for Grants {
         let Some(Grant::Keys(set)) = self.granted.get(need) else {
             bail!("`{need}` is not granted")
         };
-        if let Some(ledger) = self.resources.ledger.get() {
+        if let Some(ledger) = self.resources.run.ledger.get() {
             let own = || ledger.progress_key(&format!("keys {} {need}", self.stage));
             return ledger.store.claim(&set.clone().unwrap_or_else(own), entries);
         }

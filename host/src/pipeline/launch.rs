@@ -13,6 +13,7 @@ use super::ends::Ends;
 use super::engine::Engine;
 use super::graph::Graph;
 use super::{Plan, Resources, Spec};
+use crate::endpoint::BudgetSpent;
 use crate::report::Report;
 use crate::source::{Address, Retry};
 use crate::{console, signals, telemetry};
@@ -27,6 +28,8 @@ pub struct Options {
     /// Without a store, rejects are logged, and every run reads its files from the start.
     pub storeless: bool,
     pub until_idle: bool,
+    /// Show the prompts. Nothing is sent, written or saved.
+    pub dry_run: bool,
     pub from_start: bool,
     /// The pipeline's file, to read again on SIGHUP.
     pub reload: Option<PathBuf>,
@@ -36,6 +39,7 @@ pub struct Options {
 
 pub fn launch(plan: Plan, resources: &Arc<Resources>, options: Options) -> Result<()> {
     let report = Arc::new(Report::new());
+    resources.run.is_dry.store(options.dry_run, std::sync::atomic::Ordering::SeqCst);
     let Ends { sources, sinks, ledger, endless, resumes } =
         Ends::open(&plan, resources, &options, &report)?;
 
@@ -45,6 +49,7 @@ pub fn launch(plan: Plan, resources: &Arc<Resources>, options: Options) -> Resul
         name: plan.name.into(),
         graph: graph.clone(),
         workers: plan.workers,
+        batch_bytes: plan.batch_bytes,
         sinks,
         ledger,
         report: report.clone(),
@@ -84,8 +89,18 @@ pub fn launch(plan: Plan, resources: &Arc<Resources>, options: Options) -> Resul
         engine.run(sources)
     });
     console::show_progress(None);
-    outcome?;
-    finish(&engine, endless)
+    let spent = match outcome {
+        Err(error) if error.is::<BudgetSpent>() => Some(error.root_cause().to_string()),
+        outcome => outcome.map(|()| None)?,
+    };
+    let mut lines =
+        resources.endpoints().iter().map(|own| own.close()).collect::<Result<Vec<_>>>()?;
+    if !options.dry_run {
+        finish(&engine, endless)?;
+        lines.splice(..0, resources.tallies.lines());
+    }
+    lines.into_iter().chain(spent).for_each(|line| log::info!("{line}"));
+    Ok(())
 }
 
 fn reload(

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, bail};
@@ -11,9 +12,12 @@ use sangam_models::lid::Languages;
 use sangam_models::translator::Translator;
 use sangam_models::{Device, Precision};
 use sangam_sandbox::{Plugin, Sandbox};
+use serde_json::Value;
 
 use super::Ledger;
 use super::spec::suggest;
+use super::tallies::Tallies;
+use crate::endpoint::Endpoint;
 use crate::source::open_text;
 
 pub const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/plugins.rs"));
@@ -26,8 +30,18 @@ pub struct Resources {
     classifiers: Mutex<HashMap<Option<String>, Arc<dyn Classifier>>>,
     encoders: Mutex<HashMap<(String, Task, Device), Arc<Encoder>>>,
     translators: Mutex<HashMap<(String, Device, Option<Precision>), Arc<Translator>>>,
-    /// Set when the run opens its store.
+    /// By name, with their settings. One whose settings stay outlives a reload, and so does its budget.
+    endpoints: Mutex<HashMap<String, (Value, Arc<Endpoint>)>>,
+    pub tallies: Tallies,
+    pub run: Arc<Run>,
+}
+
+/// What is known only once the run starts.
+#[derive(Default)]
+pub struct Run {
     pub ledger: OnceLock<Arc<Ledger>>,
+    /// Prompts are shown, and not sent.
+    pub is_dry: AtomicBool,
 }
 
 impl Resources {
@@ -39,7 +53,9 @@ impl Resources {
             classifiers: Mutex::default(),
             encoders: Mutex::default(),
             translators: Mutex::default(),
-            ledger: OnceLock::new(),
+            endpoints: Mutex::default(),
+            tallies: Tallies::default(),
+            run: Arc::default(),
         }))
     }
 
@@ -80,6 +96,21 @@ impl Resources {
         cached(&self.encoders, (name.to_owned(), task, device), || {
             Encoder::load_for(name, task, device).map(Arc::new)
         })
+    }
+
+    pub fn endpoint(&self, name: &str, settings: &Value) -> Result<Arc<Endpoint>> {
+        let mut all = self.endpoints.lock().expect("no panic");
+        let old = all.get(name);
+        if old.is_none_or(|(own, _)| own != settings) {
+            let read = serde_json::from_value(settings.clone())?;
+            let endpoint = Endpoint::new(name, read, self.run.clone(), old.map(|(_, own)| &**own))?;
+            all.insert(name.to_owned(), (settings.clone(), Arc::new(endpoint)));
+        }
+        Ok(all[name].1.clone())
+    }
+
+    pub fn endpoints(&self) -> Vec<Arc<Endpoint>> {
+        self.endpoints.lock().expect("no panic").values().map(|(_, own)| own.clone()).collect()
     }
 
     pub fn translator(

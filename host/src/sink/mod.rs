@@ -34,6 +34,15 @@ pub trait Sink: Send + Sync {
     }
 }
 
+/// Stands for any sink in a dry run.
+pub struct NoSink;
+
+impl Sink for NoSink {
+    fn prepare(&self, _: Vec<Item>) -> Result<Commit<'_>> {
+        Ok(Box::new(|| Ok(Committed::default())))
+    }
+}
+
 /// The [`Sink::load`] of a sink whose commits cost the same, and far more than a record, whatever their size.
 fn load_on_disk(items: &[Item]) -> f32 {
     items.len() as f32 / 4096.0

@@ -74,7 +74,7 @@ pub fn feed(
             );
         }
         count += 1;
-        if batch.is_full() && !send(std::mem::take(&mut batch), count, &hasher) {
+        if batch.is_full(feed) && !send(std::mem::take(&mut batch), count, &hasher) {
             return Ok(false);
         }
     }

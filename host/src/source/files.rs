@@ -157,7 +157,7 @@ impl Files {
             }
             // What a pipe has given so far goes on at once.
             let starved = piped && !input.reader.buffer().contains(&b'\n');
-            if (batch.is_full() || starved)
+            if (batch.is_full(feed) || starved)
                 && !send(std::mem::take(&mut batch), input.consumed.position(count))
             {
                 return Ok(false);

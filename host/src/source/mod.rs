@@ -11,6 +11,7 @@ mod folder;
 mod fuzz;
 mod http;
 mod jsonl;
+mod matrix;
 mod parquet;
 mod plain;
 mod retry;
@@ -29,6 +30,7 @@ pub use decode::{extension, open_text, read_text, record};
 pub use fields::Fields;
 pub use files::{Files, Layout};
 pub use folder::walk;
+pub use matrix::Matrix;
 pub use plain::TextUnit;
 pub use retry::Retry;
 pub use rows::Rows;
@@ -113,8 +115,8 @@ impl Batch {
         self.items.push((place, raw));
     }
 
-    pub fn is_full(&self) -> bool {
-        self.bytes >= BATCH_BYTES
+    pub fn is_full(&self, feed: &Feed) -> bool {
+        self.bytes >= feed.batch_bytes
     }
 }
 

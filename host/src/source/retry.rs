@@ -58,7 +58,7 @@ impl Source for Rejects {
                 group.1.push(reject.id());
                 let record = Raw::Record(Box::new(Record::from_json(kind, &reject.record)?));
                 group.0.push(Place::new(reject.source.into(), None), record, reject.record.len());
-                Ok(!group.0.is_full() || send(entry, std::mem::take(group)))
+                Ok(!group.0.is_full(feed) || send(entry, std::mem::take(group)))
             },
         )?;
         pending.into_iter().for_each(|(entry, group)| _ = send(entry, group));

@@ -11,6 +11,15 @@ use crate::{Store, unwrap, wrap};
 const KEYS: &str = "keys";
 
 impl Store {
+    /// The value that stands for a key, if any does.
+    pub fn claimed(&self, namespace: &str, key: &str) -> Result<Option<String>> {
+        self.backend
+            .get(KEYS, &[Id::of(["key", namespace, key])], false)?
+            .pop()
+            .map(unwrap)
+            .transpose()
+    }
+
     /// Sets each key of `namespace` that is not set, and returns the values that stand.
     pub fn claim(&self, namespace: &str, entries: &[(String, String)]) -> Result<Vec<String>> {
         let ids: Vec<Id> = entries.iter().map(|(key, _)| Id::of(["key", namespace, key])).collect();

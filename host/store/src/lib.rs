@@ -182,9 +182,14 @@ impl Store {
     /// Makes all earlier writes durable, and then the notes, as one.
     pub fn save_notes<T: Serialize>(&self, notes: &[(String, T)]) -> Result<()> {
         self.backend.flush()?;
-        let points = notes.iter().map(|(name, value)| wrap(note_id(name), "note", value));
-        self.backend.upsert(META, points.collect::<Result<_>>()?, &Mode::Always)?;
+        self.jot(notes)?;
         self.backend.flush()
+    }
+
+    /// Writes notes that outlive the process, but until the next flush not a loss of power.
+    pub fn jot<T: Serialize>(&self, notes: &[(String, T)]) -> Result<()> {
+        let points = notes.iter().map(|(name, value)| wrap(note_id(name), "note", value));
+        self.backend.upsert(META, points.collect::<Result<_>>()?, &Mode::Always)
     }
 }
 

@@ -4,13 +4,11 @@
 //! text, then those of its signature's bands, then those of its lines. So a document that is read
 //! again finds what it found the first time.
 
-mod signature;
-
 use std::collections::BTreeSet;
 
 use sangam_sdk::prelude::*;
 use sangam_text::fold;
-use signature::{BANDS, Signature};
+use sangam_text::signature::{self, BANDS, Signature};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 const SEEN: &str = "seen";

@@ -4,6 +4,7 @@ mod facts;
 mod main_text;
 mod parse;
 mod segments;
+mod structure;
 
 use facts::Facts;
 use sangam_sdk::prelude::*;
@@ -16,6 +17,8 @@ use sangam_text::{SHOWS_MARKUP, mojibake};
 pub struct Extract {
     /// Keep all the page's text but its navigation and footer, not only the main text.
     all: bool,
+    /// Also add `section` and `infobox`, where the page has them.
+    structure: bool,
 }
 
 impl Plugin for Extract {
@@ -33,7 +36,8 @@ impl Plugin for Extract {
                 };
                 let (facts, segments) = (Facts::of(&html), segments::of(&html));
                 let main = main_text::of(&segments, &Vec::from_iter(facts.titles()));
-                for (key, value) in facts.keys(main.headline) {
+                let structure = self.structure.then(|| structure::of(&html)).into_iter().flatten();
+                for (key, value) in facts.keys(main.headline).chain(structure) {
                     if !(key == "date" && page.origin.meta.contains_key(key)) {
                         page.origin.other.entry(key).or_insert(value);
                     }

@@ -5,6 +5,7 @@
 //! ones lean on that. A language that was asked for is favoured, but never forced.
 
 mod script;
+mod verdict;
 
 use std::collections::BTreeMap;
 
@@ -91,13 +92,8 @@ impl Identifier {
         Self { wanted: wanted.to_vec(), known, frequencies: common.collect() }
     }
 
-    pub fn knows(&self, lang: Lang) -> bool {
+    fn knows(&self, lang: Lang) -> bool {
         self.known.values().any(|known| *known == lang)
-    }
-
-    /// Whether it is seldom written, and close to a common one.
-    pub fn is_variant(&self, lang: Lang) -> bool {
-        self.frequencies.get(&lang).is_some_and(|odds| *odds < 1.0)
     }
 
     /// `given` is trusted unless the text plainly disagrees.

@@ -46,7 +46,7 @@ pub fn select<'a>(record: &'a mut Value, fields: &[impl AsRef<str>]) -> Vec<&'a 
 }
 
 /// All the strings in `value`.
-pub(crate) fn all(value: &mut Value) -> Vec<&mut String> {
+pub fn all(value: &mut Value) -> Vec<&mut String> {
     match value {
         Value::String(text) => vec![text],
         Value::Array(items) => items.iter_mut().flat_map(all).collect(),

@@ -12,6 +12,7 @@ pub mod mojibake;
 pub mod profile;
 pub mod prose;
 mod sentences;
+pub mod signature;
 pub mod sound;
 mod tokens;
 

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use sangam_language::{Identifier, Label};
 use sangam_sdk::prelude::*;
 use sangam_text::compare::{self, digits, size};
 
-use crate::layout::{is_hole, is_unspaced};
+use crate::layout::is_hole;
 
 pub const LANGUAGE_BOUND: &str = "language_bound";
 pub const ALLOWABLE: [&str; 6] =
@@ -14,8 +13,6 @@ pub const ALLOWABLE: [&str; 6] =
 
 /// A copy with fewer letters than this outside its names may be right.
 const COPY_LETTERS: u32 = 12;
-/// How sure the classifier must be of a language to be taken at its word.
-pub const SURE: f32 = 0.95;
 /// The least that a loop takes up, in letters.
 const LOOP_LETTERS: usize = 16;
 /// How a translation's length may compare to its source's.
@@ -70,39 +67,6 @@ pub fn sentence(source: &str, output: &str, allowed: &[String]) -> Result<(), Fa
     let mut faults =
         reasons.into_iter().filter(|(_, holds)| *holds).map(|(reason, _)| fault(reason));
     faults.find(|fault| !fault.is_among(allowed)).map_or(Ok(()), Err)
-}
-
-/// Of a record's sentences together, as one alone often tells too little.
-pub fn language(
-    identifier: &Identifier,
-    sentences: &[&str],
-    [from, to]: [Lang; 2],
-) -> Result<(), Fault> {
-    let labels = identifier.identify(sentences, None).0;
-    // The classifier takes a language that it doesn't know for any other of its script.
-    let tells = |lang: Lang| {
-        (identifier.knows(to) && !identifier.is_variant(lang))
-            || lang == from
-            || lang == Lang::ENGLISH
-    };
-    let is_wrong = |label: &&Label| {
-        label.lang != to
-            && match label.lang.script() == to.script() {
-                true => tells(label.lang) && label.confidence >= SURE && label.words >= 4.0,
-                false => label.words >= 3.0 && !(is_unspaced(label.lang) && is_unspaced(to)),
-            }
-    };
-    let words = |label: &Label| label.words;
-    let wrong = || labels.iter().flatten().filter(is_wrong);
-    match wrong().next() {
-        Some(first)
-            if 2.0 * wrong().map(words).sum::<f32>() > labels.iter().flatten().map(words).sum() =>
-        {
-            let text = quote(&sentences.join(" "));
-            Err(Fault::new("wrong_language", format!("it reads as {}: {text}", first.lang)))
-        }
-        _ => Ok(()),
-    }
 }
 
 fn is_copy(source: &str, output: &str) -> bool {

@@ -147,10 +147,13 @@ impl Translate {
         {
             return Err(faults.remove(0));
         }
-        match checks::language(&self.identifier, &plain, [job.from, self.to]) {
-            Err(fault) if !fault.is_among(&self.allow) => Err(fault),
-            _ => Ok(texts),
-        }
+        let wrong = self.identifier.other_than(self.to, &plain, Some(job.from)).map(|lang| {
+            Fault::new(
+                "wrong_language",
+                format!("it reads as {lang}: {}", checks::quote(&plain.join(" "))),
+            )
+        });
+        wrong.filter(|fault| !fault.is_among(&self.allow)).map_or(Ok(texts), Err)
     }
 }
 

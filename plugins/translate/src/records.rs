@@ -5,7 +5,7 @@ use sangam_sdk::{Kind, Meta};
 use sangam_text::{COPIED, SYNTHETIC, fields, made};
 use serde_json::Value;
 
-use crate::checks::{LANGUAGE_BOUND, SURE};
+use crate::checks::LANGUAGE_BOUND;
 use crate::settings::Side;
 use crate::{Translate, bound};
 
@@ -82,14 +82,7 @@ impl Job {
         };
         let found = || {
             let lines = Vec::from_iter(texts.iter().flat_map(|text| text.lines()));
-            let labelled = settings.unbiased.identify(&lines, None);
-            let (main, _) = *labelled.words_by_lang().first()?;
-            labelled
-                .0
-                .iter()
-                .flatten()
-                .any(|own| own.lang == main && own.confidence >= SURE)
-                .then_some(main)
+            settings.unbiased.sure(&lines)
         };
         let from = from
             .or_else(found)

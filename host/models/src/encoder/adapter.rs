@@ -29,6 +29,8 @@ const MOST_FEATURES: usize = 40_000;
 const MEAN_SENTENCES: usize = 1000;
 /// Of the encoder's own vector, beside the learnt one.
 const OWN_WEIGHT: f32 = 0.6;
+/// The miner expects translations to have cosines near those of a language that the encoder knows.
+const BACKGROUND: f32 = 0.4;
 /// A sentence's start says enough of it.
 const SENTENCE_BYTES: usize = 4000;
 
@@ -46,6 +48,8 @@ struct Notes {
     encoder_fingerprint: String,
     /// Of the language that the others were paired with. It stands for all that are not adapted.
     mean: Vec<f32>,
+    /// The cosine of unrelated texts.
+    background: f32,
     languages: BTreeMap<Lang, Language>,
 }
 
@@ -92,7 +96,7 @@ impl Adapter {
 
     /// Without `lang`, the text is taken to be in the language whose mean is nearest.
     pub fn adapt(&self, text: &str, lang: Option<Lang>, vector: &mut [f32]) -> Result<()> {
-        let Notes { mean, languages, .. } = &self.notes;
+        let Notes { mean, languages, background, .. } = &self.notes;
         let nearness = |mean: &[f32]| dot(vector, mean) - dot(mean, mean) / 2.0;
         let nearest = || {
             let (lang, own) = languages
@@ -116,8 +120,13 @@ impl Adapter {
             }
             normalize(&mut learnt);
             vector.iter_mut().zip(learnt).for_each(|(x, learnt)| *x = OWN_WEIGHT * *x + learnt);
-            normalize(vector);
         }
+        // The same part for all, at right angles to the rest, so that it changes no ranking.
+        let (along, size) = (dot(vector, mean) / dot(mean, mean), dot(mean, mean).sqrt());
+        vector.iter_mut().zip(mean).for_each(|(x, mean)| *x -= along * mean);
+        normalize(vector);
+        let [own, shared] = [1.0 - background, *background].map(f32::sqrt);
+        vector.iter_mut().zip(mean).for_each(|(x, mean)| *x = own * *x + shared * mean / size);
         Ok(())
     }
 }
@@ -185,6 +194,7 @@ pub fn train(
         encoder: base,
         encoder_fingerprint: encoder.fingerprint().into(),
         mean: centre,
+        background: BACKGROUND,
         languages,
     };
     let write = || -> Result<()> {

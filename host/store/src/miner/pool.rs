@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use sangam_mining::{Id, Indexed, Pool, Scope, Space, Unit};
-use sangam_sdk::Meta;
+use sangam_sdk::{Lang, Meta};
 
 use super::{Miner, RECORDS};
-use crate::Wrapped;
 use crate::backend::{Condition, Filter, Index, Mode, Point, Schema};
+use crate::{Store, Wrapped};
 
 const CELL: &str = "cell";
 
@@ -19,6 +19,25 @@ pub fn collection(space: Space) -> String {
         Unit::Segment => "bitext",
     };
     format!("{kind}_{}", space.lang)
+}
+
+impl Store {
+    /// The mined sentences in `lang` that are nearest to `vector`, with their cosines.
+    pub fn nearest_sentences(
+        &self,
+        lang: Lang,
+        vector: &[f32],
+        limit: usize,
+    ) -> Result<Vec<(String, f32)>> {
+        let name = collection(Space { unit: Unit::Sentence, lang });
+        let hits = self.backend.search(&name, &[vector], &Filter(Vec::new()), limit)?.concat();
+        let points =
+            self.backend.get(RECORDS, &Vec::from_iter(hits.iter().map(|(id, _)| *id)), false)?;
+        let mut texts = HashMap::<Id, String>::from_iter(points.into_iter().filter_map(|point| {
+            Some((point.id, sangam_mining::sentence_of(&crate::json_of(point))?))
+        }));
+        Ok(hits.into_iter().filter_map(|(id, cosine)| Some((texts.remove(&id)?, cosine))).collect())
+    }
 }
 
 impl Miner {

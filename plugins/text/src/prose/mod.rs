@@ -27,18 +27,24 @@ pub fn runs(text: &str) -> impl Iterator<Item = (Range<usize>, Marks)> {
     runs.map(|(range, marks)| (range.clone(), kept::add(text, range, marks)))
 }
 
+/// The prose of `text`.
+pub fn stretches(text: &str) -> Vec<&str> {
+    let mut all = Vec::new();
+    for (run, marks) in runs(text) {
+        let starts = [run.start].into_iter().chain(marks.iter().map(|(range, _)| range.end));
+        let ends = marks.iter().map(|(range, _)| range.start).chain([run.end]);
+        all.extend(starts.zip(ends).map(|(start, end)| &text[start..end]));
+    }
+    all
+}
+
 /// `text`, with what `change` makes of each stretch of prose.
 pub fn rewrite(text: &str, mut change: impl FnMut(&str) -> String) -> String {
     let (mut new, mut done) = (String::new(), 0);
-    for (run, marks) in runs(text) {
-        new += &text[done..run.start];
-        done = run.start;
-        for kept in
-            marks.into_iter().map(|(range, _)| range).chain(std::iter::once(run.end..run.end))
-        {
-            new.extend([&change(&text[done..kept.start]), &text[kept.clone()]]);
-            done = kept.end;
-        }
+    for stretch in stretches(text) {
+        let range = crate::place(text, stretch);
+        new.extend([&text[done..range.start], &change(stretch)]);
+        done = range.end;
     }
     new + &text[done..]
 }

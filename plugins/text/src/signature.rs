@@ -1,4 +1,4 @@
-//! A MinHash signature of a text's runs of five words.
+//! A MinHash signature of a text's runs of five words, or of letters.
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -29,9 +29,20 @@ pub struct Signature<'a>(pub &'a str);
 pub fn of(folded: &str) -> String {
     let ends = folded.bytes().enumerate().filter(|(_, byte)| *byte == b' ').map(|(at, _)| at + 1);
     let edges = Vec::from_iter([0].into_iter().chain(ends));
+    let runs = edges.windows(edges.len().min(SHINGLE_WORDS + 1));
+    of_shingles(runs.map(|run| &folded[run[0]..run[run.len() - 1]]))
+}
+
+/// For a text too short to have many runs of words.
+pub fn of_letters(folded: &str) -> String {
+    let edges = Vec::from_iter(folded.char_indices().map(|(at, _)| at).chain([folded.len()]));
+    of_shingles(edges.windows(edges.len().min(6)).map(|run| &folded[run[0]..run[run.len() - 1]]))
+}
+
+fn of_shingles<'a>(shingles: impl Iterator<Item = &'a str>) -> String {
     let mut least = [u32::MAX; HASHES];
-    for run in edges.windows(edges.len().min(SHINGLE_WORDS + 1)) {
-        let shingle = xxh3_64(&folded.as_bytes()[run[0]..run[run.len() - 1]]) as u32;
+    for shingle in shingles {
+        let shingle = xxh3_64(shingle.as_bytes()) as u32;
         for ((least, times), plus) in least.iter_mut().zip(&PERMUTATIONS[0]).zip(&PERMUTATIONS[1]) {
             *least = shingle.wrapping_mul(*times).wrapping_add(*plus).min(*least);
         }

@@ -1,0 +1,62 @@
+//! What the plugins that make examples share: templates, checks, and the example itself.
+
+mod checks;
+mod template;
+
+pub use checks::{Checks, LID, SEEN};
+use sangam_sdk::Meta;
+use sangam_sdk::host::{Answer, Prompt};
+use sangam_sdk::prelude::*;
+use sangam_text::SYNTHETIC;
+use serde_json::Value;
+pub use template::{check, render, render_all};
+
+/// The need, and the setting, that names an endpoint.
+pub const MODEL: &str = "model";
+
+/// The same for the same `parts`, so that a replay asks what was asked before.
+pub fn seed(parts: &[&str]) -> u32 {
+    // Some servers take a signed number.
+    u32::from_str_radix(&sangam_text::id_of(parts)[..7], 16).expect("hexadecimal")
+}
+
+/// The text of the answer, or `reason: detail`.
+pub fn ask(need: &str, prompt: Prompt) -> Result<String, String> {
+    match host::chat(need, &[prompt]).remove(0) {
+        Answer::Text(text) => Ok(text),
+        Answer::Truncated => Err("truncated: raise `max_tokens`".into()),
+        Answer::Refused(why) => Err(format!("declined: {why}")),
+    }
+}
+
+/// An answer's JSON, which a server without schemas may put in a fence.
+pub fn parse(answer: &str) -> Result<Value, String> {
+    let inner = answer.trim().trim_start_matches("```json").trim_matches('`');
+    serde_json::from_str(inner).map_err(|error| format!("invalid_json: {error}"))
+}
+
+/// An example with `fields`, which says that it was made from `source`, by the models of `needs`.
+pub fn example(source: &Value, mut fields: Meta, method: &str, needs: &[&str]) -> Result<Example> {
+    let id = sangam_text::id_of(&[method, &json!(fields).to_string()]);
+    let mut models = Vec::deserialize(&source["models"]).unwrap_or_default();
+    needs.iter().for_each(|need| sangam_text::made::credit(&mut models, &host::model(need)));
+    for key in ["url", "lang", "fetched_at", "meta", SYNTHETIC] {
+        if let Some(value) = source.get(key).filter(|_| !fields.contains_key(key)) {
+            fields.insert(key.into(), value.clone());
+        }
+    }
+    if !needs.is_empty() {
+        fields.insert(SYNTHETIC.into(), Value::from_iter(fields.get("lang").cloned()));
+    }
+    fields.extend([
+        ("id".into(), json!(id)),
+        ("method".into(), json!(method)),
+        ("models".into(), json!(models)),
+    ]);
+    Ok(serde_json::from_value(fields.into())?)
+}
+
+/// The reason's code.
+pub fn code(why: &str) -> &str {
+    why.split(':').next().unwrap_or_default()
+}
