@@ -33,7 +33,10 @@ def main(out: Path) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
     ids, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
-    tokens, special = sorted(ids, key=ids.get), {own["content"] for own in tokenizer["added_tokens"]}
+    tokens, special = (
+        sorted(ids, key=ids.get),
+        {own["content"] for own in tokenizer["added_tokens"]},
+    )
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
@@ -50,7 +53,9 @@ def main(out: Path) -> None:
         values = bits.view(np.float32).reshape(tensor["shape"])
         # llama.cpp rotates neighbouring rows together, and transformers a head's two halves.
         for count in (count for part, count in heads.items() if f".{part}_proj" in name):
-            values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+            values = (
+                values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+            )
         kind = gguf.GGMLQuantizationType.Q8_0 if values.ndim == 2 else gguf.GGMLQuantizationType.F32
         own_name = names.get_name(name, try_suffixes=[".weight"])
         writer.add_tensor(own_name, gguf.quantize(values, kind), raw_dtype=kind)

@@ -2,8 +2,8 @@
 
 translit_models.py DATA_DIR OUT_DIR
 
-Besides the lexicons, each learns from the transliterations that Sangam mines in parallel text, which
-give loanwords and names their English spellings.
+Besides the lexicons, each learns from the transliterations that Sangam mines in parallel text,
+which give loanwords and names their English spellings.
 """
 
 import subprocess
@@ -21,7 +21,14 @@ def mined(data: Path, lang: str, work: Path) -> list[str]:
     for name, code in ("eng_Latn", "en"), (f"{lang}_{LANGS[lang]}", lang):
         texts = [data / f"ntrex/{name[:3]}.txt.gz", data / f"flores-dev/{name}.txt.gz"]
         (work / f"text.{code}").write_text("\n".join(own for path in texts for own in lines(path)))
-    command = ["sangam", "words", "translits", f"{work}/text", f"--langs=en,{lang}", "--min-score=0.9"]
+    command = [
+        "sangam",
+        "words",
+        "translits",
+        f"{work}/text",
+        f"--langs=en,{lang}",
+        "--min-score=0.9",
+    ]
     table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     return ["\t".join([*row.split("\t")[:2], str(MINED_COUNT)]) for row in table.splitlines()[1:]]
 
@@ -35,8 +42,14 @@ def main(data: Path, out: Path) -> None:
                 words[native][first] = COMMON_COUNT
             rows = [f"{a}\t{b}\t{count}" for b, own in words.items() for a, count in own.items()]
             (work / "pairs.tsv").write_text("\n".join(rows + mined(data, lang, work)))
-            options = [f"--lang={lang}", f"--text={work}/text.{lang}", f"--out={out}/{lang}.translit"]
-            subprocess.run(["sangam", "train", "translit", f"{work}/pairs.tsv", *options], check=True)
+            options = [
+                f"--lang={lang}",
+                f"--text={work}/text.{lang}",
+                f"--out={out}/{lang}.translit",
+            ]
+            subprocess.run(
+                ["sangam", "train", "translit", f"{work}/pairs.tsv", *options], check=True
+            )
 
 
 if __name__ == "__main__":

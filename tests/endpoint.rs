@@ -18,12 +18,14 @@ fn pipeline(url: &str) -> String {
 
 #[test]
 fn outages_are_waited_out_and_bad_answers_get_their_reason() {
-        let server = Scripted::start(|request, before| {
+    let server = Scripted::start(|request, before| {
         let text = Scripted::text(request);
         match (text.split(' ').nth(1).unwrap_or_default(), before) {
             ("ferry", 0) => Reply::Raw(429, String::new(), 0),
             ("poison", _) => Reply::Raw(500, String::new(), 0),
-            ("refused", _) => Reply::Raw(400, json!({"error": format!("not with {KEY}")}).to_string(), 0),
+            ("refused", _) => {
+                Reply::Raw(400, json!({"error": format!("not with {KEY}")}).to_string(), 0)
+            }
             ("endless", _) => Reply::Truncated,
             ("empty", _) => Reply::Text(String::new()),
             ("copied", _) => Reply::Text(text.into()),

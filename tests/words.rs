@@ -154,7 +154,7 @@ fn links_give_a_dictionary_and_that_gives_new_pairs() {
     let made = records(&desk.read("rare-words.jsonl"));
     let both = Vec::from_iter(field(&made, "src_text").into_iter().zip(field(&made, "tgt_text")));
     assert!(
-        both.contains(&("The farmer drinks milk.".into(), "किसान दूध पीता है।".into())),
+        both.contains(&("The manager drinks tea.".into(), "मैनेजर चाय पीता है।".into())),
         "{both:?}"
     );
 }
@@ -215,9 +215,8 @@ fn a_corpus_and_chat_data_get_romanised_copies() {
 
     // No model that writes Hindi can be had everywhere, so a server stands in for it.
     let url = Scripted::start(|_, _| Reply::Text(HINDI.into())).url;
-    let endpoint = format!(
-        "[endpoints.'facebook/nllb-200-distilled-600M']\nurl = '{url}'\nkey = '{KEY}'\n"
-    );
+    let endpoint =
+        format!("[endpoints.'facebook/nllb-200-distilled-600M']\nurl = '{url}'\nkey = '{KEY}'\n");
     desk.write("chat.toml", include_str!("../examples/words/chat.toml").to_owned() + &endpoint);
     desk.write(
         "in.jsonl",

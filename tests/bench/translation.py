@@ -61,7 +61,9 @@ def speed(data: Path, first: str, count: str, model: str = "google-t5/t5-small")
     def alone(beams: int, _: int) -> list[str]:
         command = [str(Path(__file__).parents[2] / "target/release/examples/translate"), model]
         text = "\n".join(sources)
-        done = subprocess.run([*command, "de", str(beams)], input=text, capture_output=True, text=True)
+        done = subprocess.run(
+            [*command, "de", str(beams)], input=text, capture_output=True, text=True
+        )
         clock.append(float(done.stderr))
         return done.stdout.splitlines()
 
@@ -113,7 +115,7 @@ def checks(data: Path) -> None:
 
 def sets(data: Path) -> None:
     """Gold is each language's first 3,000 lines, supplementary all from line 2,001, and synthetic
-    the dev set and every seventh pair, half of them with a source changed, so that stages overlap."""
+    the dev set and every seventh pair, half of those in capitals, so that the stages overlap."""
     stages: dict[str, dict[str, list[tuple[str, str]]]] = {}
     for lang in AMERICAS:
         dev, train = (

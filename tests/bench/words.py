@@ -94,7 +94,9 @@ def learned(data: Path) -> None:
     for lang, name, separator in [*sets, ("hin", "dakshina/hi_dev.tsv.gz", "\t")]:
         latin, native = zip(*table(data / name, separator), strict=True)
         made = translit(latin, f"{lang}_Latn", f"to={scripts[lang]}", "scheme=typed")
-        print(f"{name}: top 1 is {np.mean([a == b for a, b in zip(made, native, strict=True)]):.1%}")
+        print(
+            f"{name}: top 1 is {np.mean([a == b for a, b in zip(made, native, strict=True)]):.1%}"
+        )
     latin, native = zip(*table(data / "romanised-hindi.tsv.gz", "\t"), strict=True)
     for scheme in "ascii", "typed":
         made = translit(native, "hi", "to=Latn", f"scheme={scheme}")
@@ -164,13 +166,21 @@ def weak_mining(data: Path, *langs: str) -> None:
             for side, code in enumerate(("es", lang)):
                 if page % 3 != side:
                     url = f"https://{code}.example/{random.random()}"
-                    pages.append({"url": url, "lang": code, "text": "\n".join(p[side] for p in own)})
+                    pages.append(
+                        {"url": url, "lang": code, "text": "\n".join(p[side] for p in own)}
+                    )
         for model in [], [f"--model={lang}"]:
             store = f"--store=store-{time.time_ns()}"
             sangam("mine", "-", f"--langs=es,{lang}", store, *model, stdin=json_lines(pages))
-            found = [json.loads(own) for own in sangam("pairs", store, "--format=jsonl").splitlines()]
+            found = [
+                json.loads(own) for own in sangam("pairs", store, "--format=jsonl").splitlines()
+            ]
             wholes = [
-                {at for at, (a, b) in enumerate(gold) if own["src_text"] in a and own["tgt_text"] in b}
+                {
+                    at
+                    for at, (a, b) in enumerate(gold)
+                    if own["src_text"] in a and own["tgt_text"] in b
+                }
                 for own in found
             ]
             precision = sum(map(bool, wholes)) / max(len(found), 1)
@@ -201,7 +211,9 @@ def mining(data: Path) -> None:
     right = len(found & set(valid))
     print(f"match: precision {right / len(found):.1%}, {right} found of about 1,000")
 
-    mined = rows(sangam("words", "translits", save("ntrex.tsv", ntrex(data, "hin")), "--langs=en,hi"))
+    mined = rows(
+        sangam("words", "translits", save("ntrex.tsv", ntrex(data, "hin")), "--langs=en,hi")
+    )
     print(len(mined), "from NTREX:", *("=".join(own) for own in random.sample(mined, 100)))
 
 
@@ -225,9 +237,13 @@ def projection(data: Path, seed: str = "1") -> None:
 def scaling(data: Path, *only: str) -> None:
     """An item is a word, a pair of words, or a pair of short sentences."""
     words = table(data / "aksharantar/hin_train.csv.gz", ",")
-    words += table(data / "dakshina/hi_train.tsv.gz", "\t") + [(a + "ji", b + "जी") for a, b in words]
+    words += table(data / "dakshina/hi_train.tsv.gz", "\t") + [
+        (a + "ji", b + "जी") for a, b in words
+    ]
     short = [own for own in ntrex(data, "hin") if len(own[0]) < 60]
-    sangam("words", "dictionary", save("ntrex.tsv", ntrex(data, "hin")), "--langs=en,hi", "--out=d.tsv")
+    sangam(
+        "words", "dictionary", save("ntrex.tsv", ntrex(data, "hin")), "--langs=en,hi", "--out=d.tsv"
+    )
     for side, lang in enumerate(("en", "hi")):
         Path("text.txt").write_text("\n".join(own[side] for own in ntrex(data, "hin")))
         sangam("train", "lm", "text.txt", f"--out={lang}.arpa")
@@ -250,11 +266,16 @@ def scaling(data: Path, *only: str) -> None:
     for count in 1000, 100_000:
         own = words[:count]
         save("words.tsv", own)
-        save("pairs.tsv", [(f"{a} {w[0]}", f"{b} {w[1]}") for (a, b), w in zip(short * 400, own, strict=False)])
+        save(
+            "pairs.tsv",
+            [(f"{a} {w[0]}", f"{b} {w[1]}") for (a, b), w in zip(short * 400, own, strict=False)],
+        )
         Path("aligned.jsonl").write_text(json_lines((aligned * 400)[:count]))
         for side, (name, lang) in enumerate((("latin", "hi-Latn"), ("native", "hi"))):
             Path(f"{name}.txt").write_text("\n".join(pair[side] for pair in own))
-            Path(f"{name}.jsonl").write_text(json_lines({"text": p[side], "lang": lang} for p in own))
+            Path(f"{name}.jsonl").write_text(
+                json_lines({"text": p[side], "lang": lang} for p in own)
+            )
         for name in only or jobs:
             command = f"env time -f '%e s, %M KB' sangam {jobs[name]} 2>&1 >/dev/null | tail -n 1"
             print(count, name, subprocess.getoutput(command), flush=True)

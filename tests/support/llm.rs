@@ -40,11 +40,25 @@ type Script = dyn Fn(&Value, usize) -> Reply + Send + Sync;
 
 impl Llm {
     pub fn start() -> Self {
-        let (tools, dir, port) = (sangam_models::tools_dir().unwrap().join("llm"), tempfile::tempdir().unwrap(), free_port());
+        let (tools, dir, port) = (
+            sangam_models::tools_dir().unwrap().join("llm"),
+            tempfile::tempdir().unwrap(),
+            free_port(),
+        );
         let mut server = Command::new(tools.join("bin/llama-server"));
         server.arg("--model").arg(tools.join("small.gguf"));
-        server.args(["--host", "127.0.0.1", "--port", &port.to_string(), "--ctx-size", "8192", "--threads", "1"]);
-        let process = Running::server(server, dir.path()).expect("`scripts/setup --llm` installs llama.cpp");
+        server.args([
+            "--host",
+            "127.0.0.1",
+            "--port",
+            &port.to_string(),
+            "--ctx-size",
+            "8192",
+            "--threads",
+            "1",
+        ]);
+        let process =
+            Running::server(server, dir.path()).expect("`scripts/setup --llm` installs llama.cpp");
         let url = format!("http://127.0.0.1:{port}/v1");
         eventually("llama.cpp listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
         Self { url, _process: (process, dir) }
@@ -55,7 +69,10 @@ impl Scripted {
     /// `script` gets each request, and how often the same has come before.
     pub fn start(script: impl Fn(&Value, usize) -> Reply + Send + Sync + 'static) -> Self {
         let (listener, script) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(script));
-        let server = Self { url: format!("http://{}/v1", listener.local_addr().unwrap()), requests: Arc::default() };
+        let server = Self {
+            url: format!("http://{}/v1", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
         let requests = server.requests.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -78,8 +95,11 @@ impl Scripted {
 
 fn serve(mut stream: &TcpStream, script: &Script, requests: &Mutex<Vec<Value>>) -> Option<()> {
     let mut input = BufReader::new(stream);
-    let head = Vec::from_iter(input.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()));
-    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())?;
+    let head = Vec::from_iter(
+        input.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()),
+    );
+    let length =
+        head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())?;
     let request: Value = serde_json::from_reader(input.take(length)).ok()?;
     let mut all = requests.lock().unwrap();
     let before = all.iter().filter(|own| **own == request).count();
@@ -89,18 +109,20 @@ fn serve(mut stream: &TcpStream, script: &Script, requests: &Mutex<Vec<Value>>) 
     let completion = |text: &str, reason: &str| {
         json!({"choices": [{"message": {"content": text}, "finish_reason": reason}], "usage": {"total_tokens": 50}}).to_string()
     };
-    let is_welcome = head[0].starts_with("POST /v1/chat/completions ") && head.contains(&format!("authorization: Bearer {KEY}"));
+    let is_welcome = head[0].starts_with("POST /v1/chat/completions ")
+        && head.contains(&format!("authorization: Bearer {KEY}"));
     let refusal = Reply::Raw(401, json!({"error": {"message": "wrong key"}}).to_string(), 0);
-    let (status, body, wait, missing) = match if is_welcome { script(&request, before) } else { refusal } {
-        Reply::Text(text) => (200, completion(&text, "stop"), 0, 0),
-        Reply::Truncated => (200, completion("Und", "length"), 0, 0),
-        Reply::Raw(status, body, wait) => (status, body, wait, 0),
-        Reply::Cut => (200, "{\"choices\"".into(), 0, 100),
-        Reply::Stall => {
-            std::thread::sleep(Duration::from_secs(60));
-            return None;
-        }
-    };
+    let (status, body, wait, missing) =
+        match if is_welcome { script(&request, before) } else { refusal } {
+            Reply::Text(text) => (200, completion(&text, "stop"), 0, 0),
+            Reply::Truncated => (200, completion("Und", "length"), 0, 0),
+            Reply::Raw(status, body, wait) => (status, body, wait, 0),
+            Reply::Cut => (200, "{\"choices\"".into(), 0, 100),
+            Reply::Stall => {
+                std::thread::sleep(Duration::from_secs(60));
+                return None;
+            }
+        };
     let length = body.len() + missing;
     write!(stream, "HTTP/1.1 {status} X\r\nConnection: close\r\nRetry-After: {wait}\r\nContent-Length: {length}\r\n\r\n{body}").ok()
 }

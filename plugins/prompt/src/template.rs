@@ -21,7 +21,9 @@ static JINJA: LazyLock<Environment> = LazyLock::new(|| {
     });
     jinja.add_filter("lead", |text: String| {
         let paragraph = text.lines().find(|line| sangam_text::ends_with_stop(line));
-        sangam_text::sentences(paragraph.unwrap_or_default(), None).first().map_or(minijinja::Value::UNDEFINED, |own| (*own).into())
+        sangam_text::sentences(paragraph.unwrap_or_default(), None)
+            .first()
+            .map_or(minijinja::Value::UNDEFINED, |own| (*own).into())
     });
     jinja
 });

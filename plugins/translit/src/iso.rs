@@ -16,6 +16,7 @@ const VOWELS: &str = "अa आā इi ईī उu ऊū ऋr̥ ॠr̥̄ ऌl̥ �
 const VOWEL_SIGNS: &str = "ाā िi ीī ुu ूū ृr̥ ॄr̥̄ ॢl̥ ॣl̥̄ ॆe ेē ैai ॊo ोō ौau ॅê ॉô";
 const OTHERS: &str = "ंṁ ँm̐ ःḥ ऽʼ ॐŏṁ";
 const STRAY: char = '·';
+const ODD_VIRAMA: char = '\u{32f}';
 const ODD_NUKTA: char = '\u{324}';
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,7 +77,7 @@ pub fn to_latin(word: &str) -> String {
             latin += sign;
         } else {
             match char {
-                VIRAMA => latin.extend([STRAY, STRAY]),
+                VIRAMA => latin.extend([STRAY, ODD_VIRAMA]),
                 NUKTA => latin.extend([STRAY, ODD_NUKTA]),
                 _ => latin += find(OTHERS, char).unwrap_or(char.encode_utf8(&mut [0; 4])),
             }
@@ -125,9 +126,9 @@ pub fn to_devanagari(word: &str) -> Option<String> {
                 is_open = *class == Class::Consonant;
                 &rest[own.len()..]
             }
-            (_, STRAY) if after.starts_with(STRAY) => {
+            (_, STRAY) if after.starts_with(ODD_VIRAMA) => {
                 native.push(VIRAMA);
-                &after[STRAY.len_utf8()..]
+                &after[ODD_VIRAMA.len_utf8()..]
             }
             (_, STRAY) => {
                 let (own, ..) = letter(after)?;

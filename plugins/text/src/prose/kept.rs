@@ -228,6 +228,9 @@ fn address(text: &str) -> Option<usize> {
 /// A line of a program that stands outside any fence.
 fn is_code(line: &str) -> bool {
     let line = line.trim();
+    if !line.starts_with(|char: char| char.is_ascii()) {
+        return false;
+    }
     let starts = |words: &str| words.split(',').any(|word| line.starts_with(word));
     let is_call =
         line.split_once('(').is_some_and(|(name, _)| !name.is_empty() && !name.contains(' '));
