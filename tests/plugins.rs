@@ -68,3 +68,25 @@ fn built_in_plugins_are_listed_with_their_settings_and_needs() {
         assert_has(&listing, part);
     }
 }
+
+#[test]
+fn a_python_plugin_reaches_a_translator_and_a_chat_model() {
+    let server = Scripted::start(|request, _| {
+        Reply::Text(format!("{} {}", request["seed"], Scripted::text(request)))
+    });
+    let pipeline = format!(
+        "[endpoints.local]\nurl = '{}'\nkey = '{KEY}'\n[sources.in]\nfrom = 'in.jsonl'\nkinds = 'document'\n\
+        [stages.own]\nplugin = 'own/own.wasm'\ninputs = 'in'\ngrant = {{ translator = 'google-t5/t5-small', llm = 'local' }}\n\
+        [sinks.out]\ninputs = 'own'\nto = '-'\n",
+        server.url
+    );
+    let desk = Desk::new()
+        .with("p.toml", pipeline)
+        .with("in.jsonl", documents(["The water is cold.".into(), "word ".repeat(300)]));
+    desk.ok("plugin new own --lang python");
+    desk.write("own/plugin.py", include_str!("plugins/linguist.py"));
+    desk.ok("plugin build own");
+    let made = desk.ok("run p.toml").records();
+    assert_eq!([field(&made, "text"), field(&made, "by")], [["7 Das Wasser ist kalt."], ["local"]]);
+    assert_eq!(field(&desk.rejects(), "reason"), ["too_long"]);
+}

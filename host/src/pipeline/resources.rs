@@ -22,6 +22,8 @@ use crate::source::open_text;
 
 pub const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/plugins.rs"));
 
+type TranslatorKey = (String, Device, Option<Precision>);
+
 pub struct Resources {
     sandbox: Sandbox,
     /// Commands ask for one plugin several times. Keeping all would grow with each reload.
@@ -29,7 +31,7 @@ pub struct Resources {
     /// `None` is the built-in one.
     classifiers: Mutex<HashMap<Option<String>, Arc<dyn Classifier>>>,
     encoders: Mutex<HashMap<(String, Task, Device), Arc<Encoder>>>,
-    translators: Mutex<HashMap<(String, Device, Option<Precision>), Arc<Translator>>>,
+    translators: Mutex<HashMap<TranslatorKey, Arc<Translator>>>,
     /// By name, with their settings. One whose settings stay outlives a reload, and so does its budget.
     endpoints: Mutex<HashMap<String, (Value, Arc<Endpoint>)>>,
     pub tallies: Tallies,

@@ -74,10 +74,7 @@ impl Plugin for Converse {
     }
 
     fn process_batch(&self, records: Vec<Record>) -> Vec<Result<Outcome<Example>>> {
-        let places = host::places().into_iter().chain(std::iter::repeat(String::new()));
-        records
-            .into_iter()
-            .zip(places)
+        sangam_prompt::placed(records)
             .map(|(record, place)| self.converse(&record, &place))
             .collect()
     }
@@ -85,24 +82,14 @@ impl Plugin for Converse {
 
 impl Converse {
     fn converse(&self, record: &Record, place: &str) -> Result<Outcome<Example>> {
-        let (mut values, lang) =
-            (json!(record), self.lang.or(record.origin().and_then(|origin| origin.lang)));
-        if let Some(lang) = lang {
-            values["lang"] = json!(lang);
-        }
+        let (values, lang) = sangam_prompt::values(record, self.lang);
         let said = self.talk(&values, lang).and_then(|said| {
             let owner = format!("{place} {}", record.to_json());
             self.checks
                 .novelty(&Vec::from_iter(said.iter().map(String::as_str)), &owner)
                 .map(|()| said)
         });
-        let mut counts =
-            vec![("requested".to_owned(), 1), ("valid".to_owned(), u32::from(said.is_ok()))];
-        counts.extend(said.as_ref().err().map(|why| (code(why).to_owned(), 1)));
-        host::tally(
-            &format!("{} {}", lang.map_or("und".into(), |own| own.to_string()), host::model(MODEL)),
-            &counts,
-        );
+        sangam_prompt::tally(lang, 1, said.clone().err().as_slice());
         let turns = match said {
             Ok(said) => said.into_iter().zip(ROLES.iter().cycle()),
             Err(why) => return Ok(Outcome::Reject(why)),

@@ -42,10 +42,7 @@ impl Plugin for Generate {
     }
 
     fn process_batch(&self, records: Vec<Record>) -> Vec<Result<Outcome<Example>>> {
-        let places = host::places().into_iter().chain(std::iter::repeat(String::new()));
-        records
-            .into_iter()
-            .zip(places)
+        sangam_prompt::placed(records)
             .map(|(record, place)| self.generate(&record, &place))
             .collect()
     }
@@ -54,11 +51,8 @@ impl Plugin for Generate {
 impl Generate {
     /// Asks until it has `count` examples, or has used its tries.
     fn generate(&self, record: &Record, place: &str) -> Result<Outcome<Example>> {
-        let (mut values, written) = (json!(record), record.to_json());
-        let lang = self.lang.or(record.origin().and_then(|origin| origin.lang));
-        if let Some(lang) = lang {
-            values["lang"] = json!(lang);
-        }
+        let ((mut values, lang), written) =
+            (sangam_prompt::values(record, self.lang), record.to_json());
         let (mut made, mut fault) = (Vec::new(), String::new());
         for attempt in 0..self.tries {
             let wanted = self.count - made.len();
@@ -68,7 +62,7 @@ impl Generate {
                 Err(why) => return Ok(Outcome::Reject(why)),
             };
             let mut items = answer.and_then(|text| self.items(&text)).map(Vec::into_iter);
-            let mut counts = vec![("requested".to_owned(), wanted as u32), ("valid".to_owned(), 0)];
+            let mut faults = Vec::new();
             for index in 0..wanted {
                 let item = items
                     .as_mut()
@@ -78,22 +72,12 @@ impl Generate {
                 match item.and_then(|item| self.accept(item, &values, lang, &owner)) {
                     Ok(fields) => {
                         made.push(sangam_prompt::example(&values, fields, &self.method, &[MODEL])?);
-                        counts[1].1 += 1;
                     }
-                    Err(why) => {
-                        counts.push((code(&why).to_owned(), 1));
-                        fault = why;
-                    }
+                    Err(why) => faults.push(why),
                 }
             }
-            host::tally(
-                &format!(
-                    "{} {}",
-                    lang.map_or("und".into(), |own| own.to_string()),
-                    host::model(MODEL)
-                ),
-                &counts,
-            );
+            sangam_prompt::tally(lang, wanted, &faults);
+            fault = faults.pop().unwrap_or(fault);
             if made.len() == self.count || code(&fault) == "declined" {
                 break;
             }

@@ -14,6 +14,30 @@ pub use template::{check, render, render_all};
 /// The need, and the setting, that names an endpoint.
 pub const MODEL: &str = "model";
 
+/// Each record with where it was read.
+pub fn placed(records: Vec<Record>) -> impl Iterator<Item = (Record, String)> {
+    records.into_iter().zip(host::places().into_iter().chain(std::iter::repeat(String::new())))
+}
+
+/// What a template sees of `record`, and the language to write in: the one `wanted`, or else its own.
+pub fn values(record: &Record, wanted: Option<Lang>) -> (Value, Option<Lang>) {
+    let (mut values, lang) =
+        (json!(record), wanted.or(record.origin().and_then(|origin| origin.lang)));
+    if let Some(lang) = lang {
+        values["lang"] = json!(lang);
+    }
+    (values, lang)
+}
+
+/// Counts the examples of one try for the run's summary. `faults` are those of all that are not valid.
+pub fn tally(lang: Option<Lang>, requested: usize, faults: &[String]) {
+    let totals = [("requested", requested), ("valid", requested - faults.len())];
+    let counts = totals.into_iter().chain(faults.iter().map(|why| (code(why), 1)));
+    let row =
+        format!("{} {}", lang.map_or("und".into(), |own| own.to_string()), host::model(MODEL));
+    host::tally(&row, &Vec::from_iter(counts.map(|(name, count)| (name.to_owned(), count as u32))));
+}
+
 /// The same for the same `parts`, so that a replay asks what was asked before.
 pub fn seed(parts: &[&str]) -> u32 {
     // Some servers take a signed number.

@@ -47,12 +47,12 @@ fn each_rule_gives_the_usual_spelling() {
 fn no_letter_strays_and_none_is_unassigned() {
     for to in brahmic::SCRIPTS.iter().chain([&unicode_script::Script::Latin]) {
         let letters = ('\u{900}'..'\u{e00}')
-            .filter(|own| brahmic::is_assigned(*own) && crate::script_of(*own).is_some());
+            .filter(|own| brahmic::is_assigned(*own) && crate::words::script_of(*own).is_some());
         for letter in letters {
             let text = convert(json!({"to": to.short_name()}), &format!("{letter}{letter}"));
             let is_sound = |char: char| {
                 brahmic::is_assigned(char)
-                    && (crate::script_of(char).is_none() || char.script() == *to)
+                    && (crate::words::script_of(char).is_none() || char.script() == *to)
             };
             assert!(
                 text.chars().all(is_sound),
