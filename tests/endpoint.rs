@@ -50,7 +50,7 @@ fn outages_are_waited_out_and_bad_answers_get_their_reason() {
         ["declined", "declined", "loop", "empty", "copy", "loop", "wrong_language", "lost_number"];
     assert_eq!(field(&desk.rejects(), "reason"), reasons);
     assert!(!format!("{log} {:?}", desk.rejects()).contains(KEY));
-    let first = &server.requests()[0];
+    let first = &server.requests().into_iter().find(|own| own["messages"][1].is_object()).unwrap();
     assert_eq!([&first["model"], &first["user"]], ["big-model", "me"]);
     assert_has(
         first["messages"][0]["content"].as_str().unwrap(),

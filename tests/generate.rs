@@ -190,6 +190,7 @@ fn only_valid_and_new_examples_are_kept_and_the_rest_are_counted() {
         [good["premise"].as_str().unwrap()]
     );
     let first = &server.requests()[0];
+    assert_has(&first.to_string(), "\"required\":[\"premise\",\"question\",\"choice1\"");
     assert_has(Scripted::text(first), "Barabara ilijaa maji.");
     assert_has(Scripted::text(first), "Write 2 new ones in Swahili");
     assert_eq!(
@@ -287,6 +288,20 @@ fn pages_and_lists_give_tasks_without_a_model() {
 
     let queries = BTreeSet::from_iter(field(&recipe(&desk, "slots").0, "query"));
     assert!(queries.len() == 6 && queries.contains("When is the bus to Cusco on Friday?"));
+}
+
+#[test]
+fn a_server_that_refuses_all_and_a_changed_matrix_stop_the_run() {
+    let server =
+        Scripted::start(|_, _| Reply::Raw(400, json!({"error": "no schemas here"}).to_string(), 0));
+    let desk = Desk::new().with("p.toml", numbers(&server, ""));
+    assert_has(&desk.fails("run p.toml"), "no schemas here");
+    let server = Scripted::start(|request, _| word_for(request));
+    desk.write("p.toml", numbers(&server, ""));
+    desk.ok("run p.toml");
+    desk.write("p.toml", numbers(&server, "").replace("39]", "39, 40]"));
+    assert_has(&desk.fails("run p.toml"), "would give its examples twice");
+    assert_each_once(&desk);
 }
 
 #[test]

@@ -32,6 +32,8 @@ fn the_built_in_models_spell_as_people_type() {
     assert_eq!(BTreeSet::from_iter(field(&best, "text")).len(), 3);
     assert!(field(&best, "text").contains(&"कमल".to_owned()) && best[2]["rank"] == 3);
 
+    let english = json!({"text": "The weather is nice today."});
+    assert_eq!(translit(&desk, english.clone(), "to=Deva scheme=typed"), [english]);
     let other = "{\"text\": \"ನಮಸ್ಕಾರ\", \"lang\": \"kn\"}";
     assert_has(
         &desk.pipe(other, "apply translit --set to=Latn --set scheme=typed").stderr,

@@ -84,7 +84,7 @@ def speed(data: Path, first: str, count: str, model: str = "google-t5/t5-small")
 def checks(data: Path) -> None:
     """How often the checks reject people's translations, and catch those into another language."""
     from_english = lines(data / "flores-dev/eng_Latn.txt.gz")
-    answers: dict[str, str] = {}
+    answers = {"Hello": "Hello"}
 
     class Server(BaseHTTPRequestHandler):
         def do_POST(self) -> None:

@@ -51,7 +51,7 @@ impl Messages {
                     _ if line.trim().is_empty() => continue,
                     Ok(Record::Example(example)) if !example.messages.is_empty() => example,
                     Ok(_) => bail!(
-                        "{} has no `messages` of roles and texts; the `fill` plugin makes them",
+                        "{} has no `messages`, or a turn with more than a role and a text, such as a tool call",
                         place()
                     ),
                     Err(unreadable) => bail!("{}: {}", place(), unreadable.detail),

@@ -30,7 +30,7 @@ pub enum Words {
         #[command(flatten)]
         pairs: Pairs,
         /// From 0 to 1
-        #[arg(long, default_value_t = 0.5)]
+        #[arg(long, default_value_t = 0.9)]
         min_score: f64,
     },
     /// Find transliterations between two unrelated texts or word lists, with a model
@@ -63,6 +63,9 @@ pub struct Pairs {
     #[arg(long, value_name = "FILE.tsv")]
     out: Option<PathBuf>,
 }
+
+/// The mixture can learn fewer by heart, whatever they are.
+const LEAST_TRANSLITS: usize = 50;
 
 /// A header, and the rows under it.
 type Table = Vec<Vec<String>>;
@@ -163,6 +166,11 @@ impl Pairs {
         let rows = found.map(|(pair, chance)| {
             [&pair[..], &[counts[pair].to_string(), format!("{chance:.3}")]].concat()
         });
+        let rows = Vec::from_iter(rows);
+        ensure!(
+            rows.len() >= LEAST_TRANSLITS,
+            "the input has too few transliterations to learn what they look like; it needs some hundreds"
+        );
         Ok([self.header(&["count", "score"])].into_iter().chain(rows).collect())
     }
 

@@ -169,6 +169,9 @@ impl Endpoint {
             let why = match self.send(&request, keep)? {
                 Ok(answer) => return Ok(answer),
                 Err(Trouble::Fatal(why)) => bail!("endpoint {}: {why}", self.name),
+                Err(Trouble::Refused(why)) if answered == 0 && self.refuses_all(&request)? => {
+                    bail!("endpoint {} takes no request of this kind: {why}", self.name)
+                }
                 Err(Trouble::Refused(why)) => return Ok(Answer::Refused(why)),
                 Err(Trouble::Away(why) | Trouble::Busy(why, _)) => why,
                 Err(Trouble::Doubtful(why)) => {
@@ -214,6 +217,13 @@ impl Endpoint {
     fn is_alive(&self, answered: u64) -> Result<bool> {
         let probe = self.complete(json!({"messages": [message("user", "Hello")], "max_tokens": 1}));
         Ok(self.answered.load(Ordering::SeqCst) > answered || self.send(&probe, Ok)?.is_ok())
+    }
+
+    /// Whether `request` is refused whatever its text, as for a schema that the server can't follow.
+    fn refuses_all(&self, request: &Value) -> Result<bool> {
+        let mut probe = request.clone();
+        probe["messages"] = json!([message("user", "Hello")]);
+        Ok(matches!(self.send(&probe, Ok)?, Err(Trouble::Refused(_))))
     }
 
     fn show(&self, request: &Value) -> Result<Answer> {

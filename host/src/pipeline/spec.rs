@@ -66,7 +66,10 @@ impl Spec {
         };
         match value {
             DeValue::Table(table) => {
-                let entries = table.into_iter().map(|(key, value)| {
+                // In the file's order, in which a model writes the properties of a schema.
+                let mut entries = Vec::from_iter(table);
+                entries.sort_by_key(|(key, _)| key.span().start);
+                let entries = entries.into_iter().map(|(key, value)| {
                     child(self, key.get_ref().to_string(), key.span().start, value.into_inner())
                 });
                 Value::Object(entries.collect())

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use sangam_mining::Id;
 use sangam_sdk::Meta;
 use serde_json::Value;
 
@@ -68,6 +69,17 @@ impl Matrix {
 
 impl Source for MatrixSource {
     fn run(self: Box<Self>, feed: &Feed) -> Result<()> {
+        if let Some(ledger) = &self.ledger {
+            let key = ledger.progress_key(&format!("{} matrix", self.name));
+            let axes = Id::of([serde_json::to_vec(&self.matrix.axes)?]).to_string();
+            let before: Option<(String, u64)> = ledger.note(&key)?;
+            ensure!(
+                before.is_none_or(|(own, total)| own == axes && total <= self.matrix.total),
+                "the matrix {} has changed, and would give its examples twice; --from-start replaces them",
+                self.name
+            );
+            ledger.save(&[(key, serde_json::json!((axes, self.matrix.total)))])?;
+        }
         let open = || -> Result<entries::Entries> {
             let matrix = self.matrix.clone();
             Ok(Box::new((0..matrix.total).map(move |number| {

@@ -92,6 +92,21 @@ impl Lexicon {
     fn chances(&self, pair: &Pair, aligned: &Aligned) -> Result<Vec<f32>, String> {
         let is_reversed = self.dictionary.is_reversed([pair.src_lang, pair.tgt_lang]);
         let is_reversed = is_reversed.ok_or("other_language: the dictionary is for others")?;
+        let known = |is_reversed: bool| {
+            let words =
+                (0..2).flat_map(|side| aligned.words[side].iter().map(move |word| (side, word)));
+            words
+                .filter(|(side, word)| {
+                    self.stems[side ^ usize::from(is_reversed)].contains_key(&stem(word))
+                })
+                .count()
+        };
+        // Without a header, the words themselves tell which column is which.
+        let is_reversed =
+            if self.dictionary.langs.is_some() { is_reversed } else { known(true) > known(false) };
+        if known(is_reversed) == 0 {
+            return Err("unknown_words: the dictionary has none of the pair's".into());
+        }
         let [rows, columns] = [0, 1].map(|side| {
             let known = &self.stems[side ^ usize::from(is_reversed)];
             let stems = aligned.words[side].iter().map(|word| stem(word));

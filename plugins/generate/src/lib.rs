@@ -156,7 +156,7 @@ impl Generate {
         for (key, source) in &self.quoted {
             let [own, source] = [&item[key], &values[source]]
                 .map(|text| format!(" {}", fold(text.as_str().unwrap_or_default())));
-            if !source.contains(own.trim_end()) {
+            if own.trim().is_empty() || !source.contains(&own) {
                 return Err(format!("not_in_passage: {}", item[key]));
             }
         }

@@ -1,7 +1,7 @@
 //! What all generated text must be: in its language, and new.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sangam_language::Identifier;
 use sangam_sdk::prelude::*;
@@ -15,13 +15,15 @@ const NEAR: f64 = 0.7;
 #[derive(Default)]
 pub struct Checks {
     identifiers: RefCell<HashMap<Lang, Identifier>>,
-    /// The seeds' signatures.
+    /// The seeds' signatures, and their texts one by one.
     seeds: Vec<String>,
+    seed_texts: HashSet<String>,
 }
 
 impl Checks {
     pub fn add_seed(&mut self, texts: &[&str]) {
         self.seeds.push(signature(texts));
+        self.seed_texts.extend(texts.iter().map(|text| sangam_text::fold(text)));
     }
 
     /// Each text must have words, and none may be plainly in another language or script.
@@ -45,7 +47,13 @@ impl Checks {
     pub fn novelty(&self, texts: &[&str], owner: &str) -> Result<(), String> {
         let own = signature(texts);
         let is_near = |other: &str| Signature(&own).similarity(Signature(other)) >= NEAR;
-        if self.seeds.iter().any(|seed| is_near(seed)) {
+        let size = |own: &&str| own.len();
+        let taken = texts
+            .iter()
+            .filter(|text| self.seed_texts.contains(&sangam_text::fold(text)))
+            .map(size);
+        let is_patchwork = 2 * taken.sum::<usize>() > texts.iter().map(size).sum();
+        if is_patchwork || self.seeds.iter().any(|seed| is_near(seed)) {
             return Err("like_a_seed".into());
         }
         let value = format!("{own} {}", sangam_text::id_of(&[owner]));

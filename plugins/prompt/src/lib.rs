@@ -55,7 +55,8 @@ pub fn ask(need: &str, prompt: Prompt) -> Result<String, String> {
 
 /// An answer's JSON, which a server without schemas may put in a fence.
 pub fn parse(answer: &str) -> Result<Value, String> {
-    let inner = answer.trim().trim_start_matches("```json").trim_matches('`');
+    let inner = answer.split("```").nth(1).filter(|_| !answer.trim_start().starts_with(['{', '[']));
+    let inner = inner.map_or(answer, |fenced| fenced.trim_start_matches("json"));
     serde_json::from_str(inner).map_err(|error| format!("invalid_json: {error}"))
 }
 

@@ -55,8 +55,8 @@ impl Dictionary {
             .filter(|row| row.len() > 1 && !row[0].is_empty() && !row[1].is_empty())
             .peekable();
 
-        // "a" and "un" are words, though they could be codes, so a header's are written in full.
-        let lang = |cell: &str| cell.parse::<Lang>().ok().filter(|_| cell.len() == 8);
+        // "Air" and "ser" are words, though they are codes too.
+        let lang = |cell: &str| cell.parse::<Lang>().ok().filter(|_| cell.len() != 3);
         let langs = rows.peek().and_then(|row| Some([lang(&row[0])?, lang(&row[1])?]));
         let is_header = |row: &&csv::StringRecord| {
             langs.is_some()

@@ -25,8 +25,8 @@ pub const SCRIPTS: [Script; 10] = [
 ];
 
 /// The letters that lie out of line, each followed by its Devanagari.
-const IRREGULAR: &str = "ৎत् ৰर ৱव ৗ ঀँ ৼँ ੰं ੲइ ੳउ ੵ्य ੜड़ ୟय़ ୱव ୖ ୗ ୕ ௗ ౘच़ ౙज़ ౚऱ ౝन् ౕ ౖ ఀँ ఄं ೞऴ ೝन् ೕ ೖ ೱः ೲः ಀँ ೳं \
-    ൺण् ൻन् ർर् ൽल् ൾळ् ൿक् ൔम् ൕय् ൖऴ् ൗौ ൎर् ഺट ഻् ഼् ൟई ഀं ഄं ૹज़ \
+const IRREGULAR: &str = "ৎत्\u{200d} ৰर ৱव ৗ ঀँ ৼँ ੰं ੲइ ੳउ ੵ्य ੜड़ ୟय़ ୱव ୖ ୗ ୕ ௗ ౘच़ ౙज़ ౚऱ ౝन् ౕ ౖ ఀँ ఄं ೞऴ ೝन् ೕ ೖ ೱः ೲः ಀँ ೳं \
+    ൺण्\u{200d} ൻन्\u{200d} ർर्\u{200d} ൽल्\u{200d} ൾळ्\u{200d} ൿक्\u{200d} ൔम् ൕय् ൖऴ् ൗौ ൎर् ഺट ഻् ഼् ൟई ഀं ഄं ૹज़ \
     ॱ ॽऽ ॻग ॼज ॾड ॿब ॹज़ ॺय ॸड ॎे ॏौ ॕॅ ॖु ॗू ऺॆ ऻॊ ॳऎ ॴऒ ॵऔ ॶउ ॷऊ ऀँ ऄऎ";
 const SINHALA: &str = "ඁँ ංं ඃः අअ ආआ ඇऍ ඈऍ ඉइ ඊई උउ ඌऊ ඍऋ ඎॠ ඏऌ ඐॡ එऎ ඒए ඓऐ ඔऒ ඕओ ඖऔ කक ඛख ගग ඝघ ඞङ ඟँग \
     චच ඡछ ජज ඣझ ඤञ ඥज्ञ ඦँज ටट ඨठ ඩड ඪढ ණण ඬँड තत ථथ දद ධध නन ඳँद පप ඵफ බब භभ මम ඹँब යय රर ලल වव ශश ෂष සस හह ළळ ෆफ़ \
@@ -42,7 +42,8 @@ pub fn is_consonant(char: char) -> bool {
 /// `word` is in NFC, and in any of [`SCRIPTS`].
 pub fn to_devanagari(word: &str) -> String {
     let (mut unified, mut doubles) = (String::new(), false);
-    for char in word.chars() {
+    // NFC takes two of Gurmukhi's letters apart.
+    for char in word.replace("ਸ\u{a3c}", "श").replace("ਲ\u{a3c}", "ळ").chars() {
         let start = unified.len();
         let block = (char as u32).wrapping_sub(DEVANAGARI) / 128;
         match find(IRREGULAR, char).or_else(|| find(SINHALA, char)) {
@@ -70,19 +71,27 @@ pub fn to_devanagari(word: &str) -> String {
 pub fn from_devanagari(word: &str, script: Script) -> String {
     let mut written = String::new();
     word.chars().for_each(|char| write(char, script, &mut written));
-    // Some consonants have a form of their own without a vowel at a word's end.
-    let endings = match script {
-        Script::Malayalam => "ൺണ് ൻന് ർര് ൽല് ൾള്",
+    // Some consonants have a form of their own without a vowel. A joiner stands for it elsewhere.
+    let forms = match script {
+        Script::Malayalam => "ൺണ് ൻന് ർര് ൽല് ൾള് ൿക്",
         Script::Bengali => "ৎত্",
         _ => "",
     };
-    for (form, plain) in entries(endings) {
-        if let Some(stem) = written.strip_suffix(plain).filter(|stem| !stem.ends_with(['്', '্']))
-        {
-            return format!("{stem}{form}");
-        }
+    for (form, plain) in entries(forms) {
+        written = written.replace(&format!("{plain}\u{200d}"), &form.to_string());
     }
-    written
+    if script == Script::Gurmukhi { with_addak(&written) } else { written }
+}
+
+fn with_addak(word: &str) -> String {
+    let mut chars = Vec::from_iter(word.chars());
+    while let Some(at) = chars.windows(3).position(|own| {
+        let is_aspirate = "ਖਘਛਝਠਢਥਧਫਭ".contains(own[2]) && own[2] as u32 == own[0] as u32 + 1;
+        own[1] == '੍' && (own[0] == own[2] || is_aspirate)
+    }) {
+        chars.splice(at..at + 2, ['ੱ']);
+    }
+    String::from_iter(chars)
 }
 
 fn write(char: char, script: Script, written: &mut String) {

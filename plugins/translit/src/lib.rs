@@ -49,6 +49,10 @@ pub struct Translit {
     /// The languages and scripts that the models write.
     #[serde(skip)]
     learnt: Vec<Lang>,
+    #[serde(skip)]
+    identifier: sangam_language::Identifier,
+    #[serde(skip)]
+    has_warned: std::cell::Cell<bool>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -70,13 +74,14 @@ fn one() -> u32 {
 impl Plugin for Translit {
     type Input = Record;
     type Output = Record;
-    const NEEDS: &'static [Need] = &[Need::classifier(SPELLINGS)];
+    const NEEDS: &'static [Need] = &[Need::classifier(SPELLINGS), sangam_language::NEED];
 
     fn start(&mut self) -> Result<()> {
         let (from, to) = (self.from.as_deref().map(script).transpose()?, script(&self.to)?);
         self.scripts = Some((from, to));
         ensure!(self.best == 1 || self.scheme == Scheme::Typed, "`best` is for the scheme `typed`");
         if self.scheme == Scheme::Typed {
+            self.identifier = sangam_language::Identifier::new(&[]);
             self.learnt =
                 host::labels(SPELLINGS).iter().filter_map(|own| own.parse().ok()).collect();
             ensure!(
@@ -90,6 +95,10 @@ impl Plugin for Translit {
             is_brahmic(to) || matches!(to, Script::Latin | Script::Cyrillic),
             "the rules write Latin, Serbian Cyrillic and the Brahmic scripts of India and Sri Lanka, not {}; for Urdu, set scheme = \"typed\"",
             to.full_name()
+        );
+        ensure!(
+            !host::model(SPELLINGS).ends_with(".translit"),
+            "a model is for the scheme `typed`"
         );
         let has_way = |from| {
             to == Script::Latin || from == Script::Latin || (is_brahmic(from) && is_brahmic(to))
@@ -126,6 +135,12 @@ impl Translit {
         let was_changed = json.get(WAS_IN).is_some();
         let texts =
             Vec::from_iter(fields::select(&mut json, &names).into_iter().map(|text| text.clone()));
+        if texts.is_empty() && !self.has_warned.replace(true) {
+            host::log(
+                host::Level::Warn,
+                "a record has no text under the keys in hand; `fields` names others",
+            );
+        }
         let lang = record.origin().and_then(|origin| origin.lang);
         let Some(spelt) = self.spell(&texts, lang, was_changed)? else { return Ok(Vec::new()) };
         let variant = |(texts, rank): (Vec<String>, u32)| {

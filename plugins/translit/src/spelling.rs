@@ -43,16 +43,33 @@ impl Translit {
                 .get(word)
                 .and_then(|all| all.get(rank).or(all.first()))
             {
-                Some(label) => Some(label.name.clone()),
+                Some(label) => Some(if plan.to == Script::Latin {
+                    any_ascii::any_ascii(&label.name)
+                } else {
+                    label.name.clone()
+                }),
                 None if self.scheme == Scheme::Typed && plan.to != Script::Latin => None,
                 None => plan.by_rule(word, script),
             };
-            Vec::from_iter(texts.iter().map(|text| plan.rewrite(text, spell)))
+            Vec::from_iter(texts.iter().map(|text| {
+                if self.is_foreign(text, &plan) { text.clone() } else { plan.rewrite(text, spell) }
+            }))
         };
         let variants = Vec::from_iter(
             (0..spellings.values().map(Vec::len).max().unwrap_or(0).max(1)).map(variant),
         );
         Ok((variants[0] != texts).then_some(Spelt { from: plan.from, lang, variants }))
+    }
+
+    /// A model spells any Latin letters, so it must not be given a text that is plainly English.
+    fn is_foreign(&self, text: &str, plan: &Plan) -> bool {
+        let is_latin =
+            |lang: Lang| lang.code().parse::<Lang>().is_ok_and(|usual| usual.script() == "Latn");
+        self.scheme == Scheme::Typed
+            && plan.from == Script::Latin
+            && self.from.is_none()
+            && text.split_whitespace().nth(2).is_some()
+            && self.identifier.sure(&[text]).is_some_and(is_latin)
     }
 
     fn plan(&self, texts: &[String], lang: Option<Lang>, was_changed: bool) -> Option<Plan> {
