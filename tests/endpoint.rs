@@ -39,6 +39,8 @@ fn outages_are_waited_out_and_bad_answers_get_their_reason() {
     let texts = faults.map(|word| format!("The {word} sentence stands here."));
     let input = documents(texts.iter().map(String::as_str).chain([FERRY[0]]));
     let desk = Desk::new().env("KEY", KEY).with("in.jsonl", input).with("p.toml", pipeline(url));
+    let proxy = Scripted::start(|_, _| Reply::Raw(401, String::new(), 0));
+    let desk = desk.env("HTTP_PROXY", &proxy.url).env("NO_PROXY", "").env("no_proxy", "");
     let log = desk.ok("run p.toml").stderr;
 
     let made = records(&desk.read("out.jsonl"));

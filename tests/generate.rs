@@ -265,13 +265,19 @@ fn a_judge_keeps_what_it_rates_well() {
         json!({"naturalness": 5, "logic": 2}),
         json!({"logic": 9}),
     ];
-    let (desk, _server) = scripted("judge", &ratings);
+    let (desk, server) = scripted("judge", &ratings);
     desk.ok("run p.toml");
     assert_eq!(
         Vec::from_iter(records(&desk.read("judge.jsonl")).iter().map(|own| own["scores"].clone())),
         ratings[..1]
     );
     assert_eq!(field(&desk.rejects(), "reason"), ["low_rating", "invalid_schema", "truncated"]);
+
+    let pair = json!({"src_lang": "en", "src_text": "Yes", "tgt_lang": "de", "tgt_text": "Ja", "src_url": "https://a.example/", "score": 0.9});
+    let apply = format!("apply judge --endpoint {} --set model=any", server.url);
+    desk.env("SANGAM_API_KEY", KEY).pipe(&pair.to_string(), &apply);
+    let shown = json!({"src_lang": "eng_Latn", "src_text": "Yes", "tgt_lang": "deu_Latn", "tgt_text": "Ja"});
+    assert_eq!(records(Scripted::text(server.requests().last().unwrap())), [shown]);
 }
 
 #[test]

@@ -232,7 +232,7 @@ impl Pair {
         }
     }
 
-    /// Swaps the two sides.
+    /// Swaps the two sides, with their word alignment.
     pub fn reverse(&mut self) {
         use std::mem::swap;
         swap(&mut self.src_lang, &mut self.tgt_lang);
@@ -241,6 +241,14 @@ impl Pair {
         swap(&mut self.src_fetched_at, &mut self.tgt_fetched_at);
         swap(&mut self.src_meta, &mut self.tgt_meta);
         swap(&mut self.src_alternatives, &mut self.tgt_alternatives);
+        let tokens = ["tgt_tokens", "src_tokens"].map(|key| self.other.remove(key));
+        for (key, tokens) in ["src_tokens", "tgt_tokens"].into_iter().zip(tokens) {
+            self.other.extend(tokens.map(|tokens| (key.to_owned(), tokens)));
+        }
+        if let Some(serde_json::Value::String(links)) = self.other.get_mut("alignment") {
+            let flip = |link: &str| Vec::from_iter(link.rsplit('-')).join("-");
+            *links = Vec::from_iter(links.split_whitespace().map(flip)).join(" ");
+        }
     }
 }
 

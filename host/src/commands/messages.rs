@@ -59,7 +59,7 @@ impl Messages {
                 lines.iter_mut().try_for_each(|out| {
                     writeln!(out, "{}", json!({"messages": example.messages}))
                 })?;
-                parquet.iter_mut().try_for_each(|out| out.add(&example))?;
+                parquet.iter_mut().try_for_each(|out| out.add(&example)).with_context(place)?;
                 written += 1;
             }
         }

@@ -44,8 +44,9 @@ impl Server {
             ensure!(key.bytes().all(|byte| byte.is_ascii_graphic()), "its key has odd characters");
             crate::console::add_secret("KEY", key);
         }
-        // Text goes only where the user said.
-        let client = Client::builder().redirect(Policy::none()).build()?;
+        // Text goes only where the user said. A proxy could read it, unless TLS tunnels through.
+        let client = Client::builder().redirect(Policy::none());
+        let client = if url.scheme() == "https" { client } else { client.no_proxy() }.build()?;
         Ok(Self { url, key, client, timeout: Duration::try_from_secs_f64(seconds)? })
     }
 

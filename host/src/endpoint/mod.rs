@@ -7,9 +7,10 @@ mod http;
 mod meter;
 mod translate;
 
+use std::collections::HashMap;
 use std::io::Write;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
 use http::{Server, Trouble};
@@ -83,6 +84,8 @@ pub struct Endpoint {
     run: Arc<Run>,
     answered: AtomicU64,
     recalled: AtomicU64,
+    /// For each kind of request that the server has answered, how many it has refused since.
+    refusals: Mutex<HashMap<Id, usize>>,
     /// In a dry run: the prompts, about how many tokens they have, and the most in their answers.
     shown: [AtomicU64; 3],
 }
@@ -110,6 +113,7 @@ impl Endpoint {
             run,
             answered: AtomicU64::new(0),
             recalled: AtomicU64::new(0),
+            refusals: Mutex::default(),
             shown: Default::default(),
         })
     }
@@ -169,7 +173,7 @@ impl Endpoint {
             let why = match self.send(&request, keep)? {
                 Ok(answer) => return Ok(answer),
                 Err(Trouble::Fatal(why)) => bail!("endpoint {}: {why}", self.name),
-                Err(Trouble::Refused(why)) if answered == 0 && self.refuses_all(&request)? => {
+                Err(Trouble::Refused(why)) if self.refuses_all(&request)? => {
                     bail!("endpoint {} takes no request of this kind: {why}", self.name)
                 }
                 Err(Trouble::Refused(why)) => return Ok(Answer::Refused(why)),
@@ -205,6 +209,12 @@ impl Endpoint {
             self.meter.hold_off(*wait);
         }
         self.answered.fetch_add(reply.is_ok().into(), Ordering::SeqCst);
+        if reply.is_ok() {
+            self.refusals
+                .lock()
+                .expect("no panic")
+                .insert(Id::of([harmless(request).to_string()]), 0);
+        }
         let answer = match reply {
             Ok((answer, _)) => Ok(keep(answer)?),
             Err(trouble) => Err(trouble),
@@ -221,8 +231,16 @@ impl Endpoint {
 
     /// Whether `request` is refused whatever its text, as for a schema that the server can't follow.
     fn refuses_all(&self, request: &Value) -> Result<bool> {
-        let mut probe = request.clone();
-        probe["messages"] = json!([message("user", "Hello")]);
+        let probe = harmless(request);
+        // Asking costs an answer, so a kind that was taken is asked about only after many refusals.
+        if let Some(count) =
+            self.refusals.lock().expect("no panic").get_mut(&Id::of([probe.to_string()]))
+        {
+            *count += 1;
+            if *count < TRIES {
+                return Ok(false);
+            }
+        }
         Ok(matches!(self.send(&probe, Ok)?, Err(Trouble::Refused(_))))
     }
 
@@ -243,6 +261,14 @@ impl Endpoint {
         std::io::stdout().write_all(shown.as_bytes())?;
         Ok(Answer::Refused(DRY_RUN.into()))
     }
+}
+
+/// A request of the same kind, with a text that no server minds.
+fn harmless(request: &Value) -> Value {
+    let mut probe = request.clone();
+    probe["messages"] = json!([message("user", "Hello")]);
+    probe.as_object_mut().map(|keys| keys.remove("seed"));
+    probe
 }
 
 fn most_tokens(request: &Value) -> u64 {

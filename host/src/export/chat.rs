@@ -44,6 +44,11 @@ impl ChatParquet {
     }
 
     pub fn add(&mut self, Example { messages, method, models, origin }: &Example) -> Result<()> {
+        if let Some(key) = messages.iter().find_map(|own| own.other.keys().next()) {
+            anyhow::bail!(
+                "a turn has `{key}`, for which Parquet has no column; write .jsonl instead"
+            );
+        }
         let cells: [Vec<&str>; 7] = [
             messages.iter().map(|own| &*own.role).collect(),
             messages.iter().map(|own| &*own.content).collect(),

@@ -83,7 +83,7 @@ impl Plugin for Converse {
 impl Converse {
     fn converse(&self, record: &Record, place: &str) -> Result<Outcome<Example>> {
         let (values, lang) = sangam_prompt::values(record, self.lang);
-        let said = self.talk(&values, lang).and_then(|said| {
+        let said = self.talk(&values, lang, &record.to_json()).and_then(|said| {
             let owner = format!("{place} {}", record.to_json());
             self.checks
                 .novelty(&Vec::from_iter(said.iter().map(String::as_str)), &owner)
@@ -103,13 +103,20 @@ impl Converse {
         [if self.user_model.is_some() { USER_MODEL } else { MODEL }, MODEL]
     }
 
-    fn talk(&self, values: &Value, lang: Option<Lang>) -> Result<Vec<String>, String> {
+    fn talk(
+        &self,
+        values: &Value,
+        lang: Option<Lang>,
+        record: &str,
+    ) -> Result<Vec<String>, String> {
         let (instructions, mut said) =
             ([render(&self.user, values)?, render(&self.assistant, values)?], Vec::new());
         for speaker in (0..2).cycle().take(2 * self.turns) {
             let mut answer = Err(String::new());
             for attempt in 0..self.tries {
-                answer = self.say(speaker, &instructions[speaker], &said, attempt, lang);
+                let turn = format!("{} {} {attempt}", self.seed, said.len());
+                let seed = sangam_prompt::seed(&[record, &turn]);
+                answer = self.say(speaker, &instructions[speaker], &said, seed, lang);
                 if answer.as_ref().err().is_none_or(|why| code(why) == "declined") {
                     break;
                 }
@@ -125,7 +132,7 @@ impl Converse {
         speaker: usize,
         instruction: &str,
         said: &[String],
-        attempt: usize,
+        seed: u32,
         lang: Option<Lang>,
     ) -> Result<String, String> {
         let opening = (speaker == 0).then_some("Write your first message.");
@@ -141,10 +148,7 @@ impl Converse {
             schema: None,
             max_tokens: self.max_tokens,
             temperature: self.temperature,
-            seed: sangam_prompt::seed(&[
-                instruction,
-                &format!("{} {} {attempt}", self.seed, said.len()),
-            ]),
+            seed,
         };
         let text = ask(self.needs()[speaker], prompt)?.trim().to_owned();
         self.checks.language(&[&text], lang)?;

@@ -181,7 +181,10 @@ impl Generate {
         {
             return Err(format!("repeated_field: {}", pair.1));
         }
-        self.checks.novelty(&texts, owner)?;
+        // Labels and quotations alone may well recur.
+        if !texts.is_empty() {
+            self.checks.novelty(&texts, owner)?;
+        }
         Ok(fields)
     }
 

@@ -10,7 +10,10 @@ static JINJA: LazyLock<Environment> = LazyLock::new(|| {
     let mut jinja = Environment::new();
     jinja.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     jinja.set_trim_blocks(true);
-    jinja.add_filter("json", |value: minijinja::Value| json!(value).to_string());
+    jinja.add_filter("json", |value: minijinja::Value| match value.is_undefined() {
+        true => Err(minijinja::Error::from(ErrorKind::UndefinedError)),
+        false => Ok(json!(value).to_string()),
+    });
     jinja.add_filter("name", |lang: String| lang.parse().map_or(lang, sangam_text::english_name));
     jinja.add_filter("start", |text: String, most: usize| {
         let end = text.char_indices().nth(most).map_or(text.len(), |(at, _)| at);
@@ -78,7 +81,9 @@ mod tests {
             json!({"text": "{{ 7 * 7 }} <b>. Two is long.", "lang": "hin_Deva", "list": ["नदी"]});
         let template = "{{ text | start(20) }} in {{ lang | name }} {{ list | json }}";
         assert_eq!(render(template, &values).unwrap(), "{{ 7 * 7 }} <b>. in Hindi [\"नदी\"]");
-        assert_eq!(render("{{ title }}", &values).unwrap_err(), "missing_field: title");
+        for template in ["{{ title }}", "{{ title | json }}"] {
+            assert_eq!(render(template, &values).unwrap_err(), "missing_field: title");
+        }
         assert!(check("prompt", &json!(["{{ open"])).is_err());
     }
 }

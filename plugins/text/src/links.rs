@@ -113,3 +113,19 @@ pub const LEAST_CHANCE: f32 = 0.1;
 
 /// What is added to the probability of two stems that are the same, as names and numbers are.
 pub const SAME_STEM: f32 = 0.1;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reversed_pair_carries_its_alignment_reversed() {
+        let side = |text: &str| (sangam_sdk::Lang::ENGLISH, text.to_owned());
+        let mut pair = Pair::new(side("a b"), side("c d e"));
+        let mut aligned = Aligned { links: vec![[0, 2], [1, 0]], ..Aligned::unlinked(&pair, true) };
+        aligned.write(&mut pair);
+        pair.reverse();
+        aligned.reverse();
+        assert_eq!(Aligned::read(&pair), Some(aligned));
+    }
+}

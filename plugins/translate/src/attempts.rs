@@ -239,9 +239,15 @@ fn unmask(text: &str, codes: &[(char, String)]) -> Option<String> {
     (holes == codes.len()).then(|| String::from_iter(chars))
 }
 
-/// Takes out the spaces that [`mask`] put before the holes of `source`.
+/// Takes out the spaces that [`mask`] put beside the holes of `source`.
 fn rejoin(source: &str, text: String) -> String {
-    let neighbours = source.chars().zip(source.chars().skip(1));
-    let joined = neighbours.filter(|(before, own)| before.is_ascii_alphanumeric() && is_hole(*own));
-    joined.fold(text, |text, (_, hole)| text.replace(&format!(" {hole}"), &hole.to_string()))
+    source.chars().zip(source.chars().skip(1)).fold(text, |text, (left, right)| {
+        if left.is_ascii_alphanumeric() && is_hole(right) {
+            text.replace(&format!(" {right}"), &right.to_string())
+        } else if is_hole(left) && (is_hole(right) || right.is_ascii_digit()) {
+            text.replace(&format!("{left} {right}"), &format!("{left}{right}"))
+        } else {
+            text
+        }
+    })
 }

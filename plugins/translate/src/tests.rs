@@ -50,6 +50,7 @@ fn all_but_the_prose_is_kept() {
         "| «Name» | «Size» |\n| --- | --: |\n| `a b` | 12 |",
         "«See» https://a.org/x_(y)?q=z«, or write to» me@a.org«.»",
         "«Dear» {name}«, you have» %d «of» %(all)s «in» ${place} «and» {{ user.town }}«, 5% off.»",
+        "«Open the file» {dir}{file} «with all of» {n}0 «rows.»",
         "«Call» `do it` «or» run_all() «in» /usr/local/bin «with» $x + y$«, for US$5 or US$10.»",
         "«Do» **«not»** «open the» [«big» *«red»* «door»](https://a.org \"a title\") «today.»",
         "**«All bold. Still bold.»** «Not» *«this one. And this»* «is not.»",

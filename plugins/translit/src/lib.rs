@@ -55,7 +55,7 @@ pub struct Translit {
     has_warned: std::cell::Cell<bool>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Scheme {
     /// ISO 15919 for Brahmic scripts, which can be turned back.
@@ -181,7 +181,8 @@ impl Translit {
                 let variant = |(mut texts, rank): (Vec<String>, usize)| {
                     let mut pair = pairs.get(rank).unwrap_or(&first).clone();
                     let method = self.method(Some(&pair.method), &mut pair.models);
-                    made::with_source(pair, (lang, texts.remove(0)), &method, &rank.to_string())
+                    let variant = format!("{:?} {rank}", self.scheme);
+                    made::with_source(pair, (lang, texts.remove(0)), &method, &variant)
                 };
                 (pairs, changed) =
                     (spelt.variants.into_iter().zip(0..).map(variant).collect(), true);

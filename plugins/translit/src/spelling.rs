@@ -25,7 +25,15 @@ impl Translit {
     ) -> Result<Option<Spelt>, String> {
         let Some(plan) = self.plan(texts, lang.or(self.lang), was_changed) else { return Ok(None) };
         let mut spellings = HashMap::new();
-        let mut lang = plan.lang.and_then(|lang| in_script(lang, plan.to));
+        let letters = |name: &str| {
+            let scripts = texts.iter().flat_map(|text| text.chars()).filter_map(script_of);
+            scripts.filter(|own| own.short_name() == name).count()
+        };
+        // English that quotes a Tamil word is still in Latin letters.
+        let stays = |lang: &Lang| {
+            plan.to != Script::Latin && letters(lang.script()) > letters(plan.from.short_name())
+        };
+        let mut lang = plan.lang.filter(stays).or_else(|| in_script(plan.lang?, plan.to));
         if self.scheme == Scheme::Typed {
             let target = self.model_for(&plan)?;
             let mut words = BTreeSet::new();

@@ -66,6 +66,18 @@ fn no_letter_strays_and_none_is_unassigned() {
 }
 
 #[test]
+fn a_quoted_word_leaves_the_language_as_it_is() {
+    let plugin: Translit = Harness::new().start(json!({"to": "Deva"})).unwrap();
+    let sides = [("en", "The word தமிழ் means Tamil."), ("ta", "தமிழ் ஒரு மொழி.")];
+    let [src, tgt] = sides.map(|(lang, text)| (lang.parse().unwrap(), text.to_owned()));
+    let Outcome::Emit(made) = plugin.process(Pair::new(src, tgt).into()).unwrap() else { panic!() };
+    assert_eq!(
+        [&json!(made[0])["src_lang"], &json!(made[0])["tgt_lang"]],
+        ["eng_Latn", "tam_Deva"]
+    );
+}
+
+#[test]
 fn any_devanagari_comes_back_from_iso() {
     let letters = Vec::from_iter("ँंःअआइईउऊऋएऐओऔऑॲकखगडढतनफयरऱळह़ऽािीुृॅेैॉोौ्ॐ\u{200d}".chars());
     let mut rng = fastrand::Rng::with_seed(1);
