@@ -5,7 +5,7 @@
 
 use multiversion::multiversion;
 
-use super::kernels::{Bytes, LANES, Product, bounds, exp, sum};
+use super::kernels::{Bytes, LANES, Product, bounds, exp, room, sum};
 
 /// Rows of a tile of the small matrix products.
 const TILE: usize = 4;
@@ -20,15 +20,12 @@ pub struct Heads<'a> {
 
 /// Self-attention within each sentence. A row of `product` is a token's query, key and value.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl+fma", "x86_64+avx2+fma"))]
-pub fn attend(
-    product: &Product,
-    starts: &[i64],
-    Heads { count: heads, bias }: Heads,
-    out: &mut Bytes,
-) {
+pub fn attend(product: &Product, starts: &[i64], heads: Heads, out: &mut Bytes) {
     let width = product.width() / 3;
-    let size = width / heads;
-    let (mut tokens, mut keys, mut scores, mut context) =
+    let size = width / heads.count;
+    let widest =
+        if multiversion::target::target_cfg_f!(target_feature = "avx512f") { 4 } else { 1 };
+    let (mut tokens, mut queries, mut scores, mut context) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (sentence, &start) in starts.iter().enumerate() {
         let start = start as usize;
@@ -36,35 +33,45 @@ pub fn attend(
         // Tiles overhang their matrices. What they write there is overwritten or never read.
         let (rows, padded) = (length.next_multiple_of(TILE), length.next_multiple_of(LANES));
         let (stride, context_stride) = (3 * width + LANES, width + LANES);
-        tokens.resize(rows * stride, 0.0);
-        keys.resize(size * padded, 0.0);
-        scores.resize(rows * padded, 0.0);
-        context.resize(rows * context_stride, 0.0);
+        let tokens = room(&mut tokens, padded * stride);
+        let queries = room(&mut queries, size.next_multiple_of(LANES) * padded);
+        // A row for each key and a lane for each query, so that softmax never sums across lanes.
+        let scores = room(&mut scores, rows * padded);
+        let context = room(&mut context, rows * context_stride);
         for token in 0..length {
             product.read(start + token, &mut tokens[token * stride..][..3 * width]);
         }
         for head in (0..width).step_by(size) {
-            for token in 0..length {
-                let key = &tokens[token * stride + width + head..][..size];
-                keys.chunks_exact_mut(padded).zip(key).for_each(|(row, key)| row[token] = *key);
+            transpose((&tokens[head..], stride), queries, [padded, size]);
+            for key in (0..rows).step_by(TILE) {
+                let own: [_; TILE] = std::array::from_fn(
+                    #[inline(always)]
+                    |row| &tokens[(key + row) * stride + width + head..][..size],
+                );
+                let out = (&mut scores[key * padded..], padded);
+                multiply(
+                    #[inline(always)]
+                    |k| [own[0][k], own[1][k], own[2][k], own[3][k]],
+                    (queries, padded),
+                    out,
+                    [size, padded, widest],
+                );
             }
-            multiply(
-                (&tokens[head..], stride),
-                (&keys, padded),
-                (&mut scores, padded),
-                [rows, size, padded],
-            );
-            for (token, row) in scores.chunks_exact_mut(padded).take(length).enumerate() {
-                add_bias(&mut row[..length], token, bias, head / size, heads);
-                softmax(row, length);
+            for (key, row) in scores.chunks_exact_mut(padded).take(length).enumerate() {
+                add_bias(&mut row[..length], |query| (query, key), heads, head / size);
             }
-            let values = (&tokens[2 * width + head..], stride);
-            multiply(
-                (&scores, padded),
-                values,
-                (&mut context[head..], context_stride),
-                [rows, length, size],
-            );
+            softmax_columns(&mut scores[..length * padded], padded);
+            for query in (0..rows).step_by(TILE) {
+                let (values, out) =
+                    (&tokens[2 * width + head..], &mut context[query * context_stride + head..]);
+                multiply(
+                    #[inline(always)]
+                    |key| *scores[key * padded + query..].first_chunk().expect("padded"),
+                    (values, stride),
+                    (out, context_stride),
+                    [length, size, widest],
+                );
+            }
         }
         for token in 0..length {
             out.write(start + token, &context[token * context_stride..][..width]);
@@ -148,7 +155,7 @@ fn recall(row: &mut [f32], kept: &[&[u16]], heads: Heads, scores: &mut Vec<f32>)
         }
     }
     for (head, scores) in scores.chunks_exact_mut(padded).enumerate() {
-        add_bias(&mut scores[..kept.len()], kept.len() - 1, heads.bias, head, heads.count);
+        add_bias(&mut scores[..kept.len()], |key| (kept.len() - 1, key), heads, head);
         softmax(scores, kept.len());
     }
     row.fill(0.0);
@@ -162,13 +169,43 @@ fn recall(row: &mut [f32], kept: &[&[u16]], heads: Heads, scores: &mut Vec<f32>)
     }
 }
 
+/// `places` gives the query and the key that a score is for.
 #[inline(always)]
-fn add_bias(scores: &mut [f32], query: usize, bias: &[f32], head: usize, heads: usize) {
-    let length = bias.len() / heads;
+fn add_bias(
+    scores: &mut [f32],
+    places: impl Fn(usize) -> (usize, usize),
+    heads: Heads,
+    head: usize,
+) {
+    let length = heads.bias.len() / heads.count;
     if length > 0 {
-        let own = &bias[head * length..][..length];
-        for (key, score) in scores.iter_mut().enumerate() {
+        let own = &heads.bias[head * length..][..length];
+        for (at, score) in scores.iter_mut().enumerate() {
+            let (query, key) = places(at);
             *score += own[(key + length / 2).saturating_sub(query).min(length - 1)];
+        }
+    }
+}
+
+#[inline(always)]
+fn softmax_columns(scores: &mut [f32], width: usize) {
+    let (scores, step) = (scores.as_chunks_mut::<LANES>().0, width / LANES);
+    for column in 0..step {
+        let (mut highest, mut total) = ([f32::MIN; LANES], [0.0; LANES]);
+        for row in scores[column..].iter().step_by(step) {
+            highest = std::array::from_fn(|lane| {
+                if row[lane] > highest[lane] { row[lane] } else { highest[lane] }
+            });
+        }
+        for row in scores[column..].iter_mut().step_by(step) {
+            for lane in 0..LANES {
+                row[lane] = exp(row[lane] - highest[lane]);
+                total[lane] += row[lane];
+            }
+        }
+        let shares = total.map(f32::recip);
+        for row in scores[column..].iter_mut().step_by(step) {
+            *row = std::array::from_fn(|lane| row[lane] * shares[lane]);
         }
     }
 }
@@ -223,29 +260,73 @@ fn widen(bits: u16) -> f32 {
     f32::from_bits(u32::from(bits) << 16)
 }
 
-/// `out = left * right`, each a slice with its row stride, in whole tiles.
+/// In whole squares, each by interleaving its halves four times over.
 #[inline(always)]
-fn multiply(
-    left: (&[f32], usize),
-    right: (&[f32], usize),
-    out: (&mut [f32], usize),
-    [rows, depth, columns]: [usize; 3],
-) {
-    for row in (0..rows).step_by(TILE) {
-        let lefts: [&[f32]; TILE] = std::array::from_fn(|i| &left.0[(row + i) * left.1..][..depth]);
+fn transpose((matrix, stride): (&[f32], usize), out: &mut [f32], [rows, columns]: [usize; 2]) {
+    type Square = [[f32; LANES]; LANES];
+    #[inline(always)]
+    fn interleave(square: &Square) -> Square {
+        let (mut mixed, (left, right)) =
+            ([[0.0; LANES]; LANES], square.as_flattened().split_at(LANES * LANES / 2));
+        for (pair, (left, right)) in
+            mixed.as_flattened_mut().as_chunks_mut().0.iter_mut().zip(left.iter().zip(right))
+        {
+            *pair = [*left, *right];
+        }
+        mixed
+    }
+    for row in (0..rows).step_by(LANES) {
         for column in (0..columns).step_by(LANES) {
-            let mut tile = [[0f32; LANES]; TILE];
-            for k in 0..depth {
-                let rights: &[f32; LANES] =
-                    right.0[k * right.1 + column..].first_chunk().expect("padded");
-                for (sums, left) in tile.iter_mut().zip(lefts) {
-                    *sums = std::array::from_fn(|lane| left[k].mul_add(rights[lane], sums[lane]));
-                }
+            let mut square = [[0.0; LANES]; LANES];
+            for (at, own) in square.iter_mut().enumerate() {
+                own.copy_from_slice(&matrix[(row + at) * stride + column..][..LANES]);
             }
-            for (i, sums) in tile.iter().enumerate() {
-                out.0[(row + i) * out.1 + column..][..LANES].copy_from_slice(sums);
+            let square = interleave(&interleave(&interleave(&interleave(&square))));
+            for (at, own) in square.iter().enumerate() {
+                out[(column + at) * rows + row..][..LANES].copy_from_slice(own);
             }
         }
+    }
+}
+
+/// [`TILE`] rows of a product, up to `widest` vectors at a time. `left` gives a column of its rows,
+/// and the others are slices with their row strides.
+#[inline(always)]
+fn multiply(
+    left: impl Fn(usize) -> [f32; TILE] + Copy,
+    right: (&[f32], usize),
+    out: (&mut [f32], usize),
+    [depth, columns, widest]: [usize; 3],
+) {
+    for column in (0..columns).step_by(widest * LANES) {
+        let (right, out) = ((&right.0[column..], right.1), (&mut out.0[column..], out.1));
+        match (columns - column).div_ceil(LANES).min(widest) {
+            1 => tile::<1>(left, right, out, depth),
+            2 => tile::<2>(left, right, out, depth),
+            3 => tile::<3>(left, right, out, depth),
+            _ => tile::<4>(left, right, out, depth),
+        }
+    }
+}
+
+#[inline(always)]
+fn tile<const N: usize>(
+    left: impl Fn(usize) -> [f32; TILE],
+    right: (&[f32], usize),
+    out: (&mut [f32], usize),
+    depth: usize,
+) {
+    let mut sums = [[[0f32; LANES]; N]; TILE];
+    for k in 0..depth {
+        let rights = right.0[k * right.1..][..N * LANES].as_chunks::<LANES>().0;
+        for (sums, left) in sums.iter_mut().zip(left(k)) {
+            for (sums, rights) in sums.iter_mut().zip(rights) {
+                *sums = std::array::from_fn(|lane| left.mul_add(rights[lane], sums[lane]));
+            }
+        }
+    }
+    for (row, sums) in sums.iter().enumerate() {
+        out.0[row * out.1..][..N * LANES].copy_from_slice(sums.as_flattened());
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 /// Part of the key: raise it whenever a graph or the operators' contract changes.
-const GRAPH_VERSION: u32 = 3;
+const GRAPH_VERSION: u32 = 4;
 
 /// The folder that `build` fills, once for each `variant` and state of `files`. `role` is what the
 /// model is, such as "encoder".
@@ -16,7 +16,7 @@ pub fn cached(
     files: &[PathBuf],
     build: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
-    let mut key = format!("{GRAPH_VERSION} {variant}");
+    let mut key = format!("{GRAPH_VERSION} {variant} {}", super::multiply::is_best());
     for file in files {
         let metadata = fs::metadata(file)?;
         key +=

@@ -72,24 +72,35 @@ pub struct Norm<'a> {
 /// If `product` is twice as wide as `out`, its second half is a gate for the first.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl+fma", "x86_64+avx2+fma"))]
 pub fn activate(product: &Product, function: Activation, out: &mut Bytes) {
-    let mut both = vec![0.0; product.width()];
+    let mut both = Vec::new();
+    let (row, gate) =
+        room(&mut both, product.width()).split_at_mut(out.values.len() / product.rows().max(1));
     for index in 0..product.rows() {
-        product.read(index, &mut both);
-        let (row, gate) = both.split_at_mut(out.values.len() / product.rows());
         match function {
-            Activation::Relu => row.iter_mut().for_each(|x| *x = x.max(0.0)),
-            Activation::Gelu => {
-                for x in &mut *row {
-                    *x /= 1.0 + exp(*x * (*x * *x).mul_add(-0.071_354_82, -1.595_769));
-                }
-            }
-            Activation::Swish => {
-                for x in &mut *row {
-                    *x /= 1.0 + exp(-*x);
-                }
-            }
+            Activation::Relu => product.read_part(
+                index,
+                0,
+                row,
+                #[inline(always)]
+                |x| x.max(0.0),
+            ),
+            Activation::Gelu => product.read_part(
+                index,
+                0,
+                row,
+                #[inline(always)]
+                |x| x / (1.0 + exp(x * (x * x).mul_add(-0.071_354_82, -1.595_769))),
+            ),
+            Activation::Swish => product.read_part(
+                index,
+                0,
+                row,
+                #[inline(always)]
+                |x| x / (1.0 + exp(-x)),
+            ),
         }
-        row.iter_mut().zip(gate).for_each(|(x, gate)| *x *= *gate);
+        product.read_part(index, row.len(), gate, |x| x);
+        row.iter_mut().zip(&*gate).for_each(|(x, gate)| *x *= *gate);
         out.write(index, row);
     }
 }
@@ -180,16 +191,31 @@ impl Product<'_> {
 
     #[inline(always)]
     pub fn read(&self, row: usize, out: &mut [f32]) {
-        let width = out.len();
+        self.read_part(row, 0, out, |x| x);
+    }
+
+    /// From column `start` on. Work that is done `then` hides the wait for memory.
+    #[inline(always)]
+    fn read_part(&self, row: usize, start: usize, out: &mut [f32], then: impl Fn(f32) -> f32) {
+        let (width, count) = (self.width(), out.len());
         let (step, origin) = (self.ranges[2 * row], self.ranges[2 * row + 1]);
-        let sums = &self.sums[row * width..][..width];
-        let [steps, weights, biases] = [0, 1, 2].map(|part| &self.columns[part * width..][..width]);
+        let sums = &self.sums[row * width + start..][..count];
+        let [steps, weights, biases] =
+            [0, 1, 2].map(|part| &self.columns[part * width + start..][..count]);
         for (((out, sum), column_step), (weight, bias)) in
             out.iter_mut().zip(sums).zip(steps).zip(weights.iter().zip(biases))
         {
-            *out = (*sum as f32 * step).mul_add(*column_step, origin.mul_add(*weight, *bias));
+            *out = then((*sum as f32 * step).mul_add(*column_step, origin.mul_add(*weight, *bias)));
         }
     }
+}
+
+/// So many values of `buffer`, from the start of a cache line on.
+#[inline(always)]
+pub fn room(buffer: &mut Vec<f32>, count: usize) -> &mut [f32] {
+    buffer.resize(buffer.len().max(count + LANES), 0.0);
+    let start = buffer.as_ptr().align_offset(4 * LANES).min(LANES);
+    &mut buffer[start..][..count]
 }
 
 /// Adding this leaves a small float's nearest integer in the low bits.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use half::f16;
 
 use super::Attribute::Int;
-use super::{Builder, Type};
+use super::{Builder, Type, multiply};
 use crate::weights::Linear;
 
 impl Builder {
@@ -45,10 +45,19 @@ impl Builder {
             }
             (columns[column], columns[width + column]) = (step, step * sum);
         }
-        let quantized =
-            self.constant(Type::I8, &[depth, width], bytemuck::cast_slice(&quantized))?;
+        let packed = multiply::is_best().then(|| multiply::pack(&quantized, width)).flatten();
+        let weights = packed.as_ref().unwrap_or(&quantized);
+        let weights = self.constant(
+            Type::I8,
+            &[depth, weights.len() / depth],
+            bytemuck::cast_slice(weights),
+        )?;
         let columns = self.floats(&[3, width], &columns, Type::F32)?;
-        Ok([self.op("MatMulInteger", &[&bytes, &quantized], &[]), ranges, columns])
+        let sums = match packed {
+            Some(_) => self.op("sangam:Multiply", &[&bytes, &weights, &columns], &[]),
+            None => self.op("MatMulInteger", &[&bytes, &weights], &[]),
+        };
+        Ok([sums, ranges, columns])
     }
 }
 

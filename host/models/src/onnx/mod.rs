@@ -2,7 +2,7 @@
 //!
 //! A model writes its graph once, with `builder` and `layers`, and `cache` keeps it. `session` runs
 //! it, on `workers`. In int8, `operators` put our `kernels` and `attention` between the matrix
-//! products.
+//! products, which on some CPUs are our own `multiply`.
 
 mod attention;
 mod builder;
@@ -10,6 +10,7 @@ mod cache;
 mod device;
 mod kernels;
 mod layers;
+mod multiply;
 mod operators;
 mod session;
 mod workers;

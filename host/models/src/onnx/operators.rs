@@ -4,17 +4,18 @@ use ort::operator::{
     BoxedKernel, ComputeContext, KernelContext, Operator, OperatorDomain, OperatorInput,
     OperatorOutput,
 };
-use ort::value::TensorElementType::{self, Float32, Int32, Int64, Uint8, Uint16};
+use ort::value::TensorElementType::{self, Float32, Int8, Int32, Int64, Uint8, Uint16};
 use ort::value::{PrimitiveTensorElementType, ValueRef, ValueRefMut};
 
 use super::attention::{self, Heads};
 use super::kernels::{self, Activation, Bytes, Norm, Product};
+use super::multiply::multiply;
 
 pub const DOMAIN: &str = "sangam";
 
 type Types = &'static [TensorElementType];
 
-/// An operator. If its first input is of integers, the first three are a [`Product`]'s parts.
+/// An operator. If its first input is of sums, the first three are a [`Product`]'s parts.
 #[derive(Clone, Copy)]
 struct Fused {
     name: &'static str,
@@ -31,7 +32,17 @@ const NORM: Types = &[Float32, Float32];
 /// Rows of keys and values, and which of them count.
 const KEPT: Types = &[Uint16, Int64];
 
-const OPERATORS: [Fused; 11] = [
+const OPERATORS: [Fused; 12] = [
+    Fused {
+        name: "Multiply",
+        inputs: &[&[Uint8, Int8, Float32]],
+        outputs: &[&[Int32]],
+        compute: |call| {
+            let mut sums = call.output(0, call.input::<f32>(2)?.len() / 3)?;
+            multiply(call.input(0)?, call.input(1)?, call.width, values(&mut sums)?);
+            Ok(())
+        },
+    },
     Fused {
         name: "Rotate",
         inputs: &[FLOATS],

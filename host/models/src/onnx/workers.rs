@@ -9,7 +9,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 pub struct Workers {
     pool: ThreadPool,
-    cuda: bool,
+    pub cuda: bool,
 }
 
 impl Workers {
