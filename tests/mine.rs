@@ -199,3 +199,48 @@ fn mistakes_are_named() {
     assert_has(&desk.fails("mine crawl.jsonl --langs en,EN"), "two different languages");
     assert!(!desk.path("sangam-store").exists());
 }
+
+#[test]
+fn loose_sentences_exit_early_and_their_pairs_have_true_cosines() {
+    let others = [
+        (
+            "en",
+            "A {} was seen near the {}.",
+            "fox owl deer hare crow",
+            "tower wall gate mill barn pond",
+        ),
+        ("hi", "{} ने कल {} खरीदा।", "राम सीता मोहन गीता रवि", "कपड़ा जूता छाता तेल दूध नमक"),
+    ];
+    let mut crawl = String::new();
+    for ((lang, frame, firsts, seconds), notice) in others.into_iter().zip(NOTICE) {
+        let fill = |first| {
+            seconds
+                .split(' ')
+                .map(move |second| frame.replacen("{}", first, 1).replace("{}", second))
+        };
+        let texts = notice.map(String::from).into_iter().chain(firsts.split(' ').flat_map(fill));
+        crawl.extend(
+            texts.zip(0..).map(|(text, at)| {
+                event(&format!("https://a.example/{lang}/{at}"), lang, "1", &text)
+            }),
+        );
+    }
+    let desk = Desk::new().with("crawl.jsonl", crawl);
+    assert_has(&mine(&desk, "--langs en,hi"), "exits early");
+    assert_eq!(desk.pairs(""), notice_pairs(0, 1, 4));
+    for options in ["en,hi --no-early-exit --store whole", "en,hi,am --store weak"] {
+        assert!(!mine(&desk, &format!("--langs {options}")).contains("exits early"));
+    }
+    let cosines = |store| {
+        let pairs = desk.ok(&format!("pairs --format jsonl --store {store}")).records();
+        Vec::from_iter(pairs.iter().map(|pair| pair["cosine"].clone()))
+    };
+    assert_eq!(cosines("sangam-store"), cosines("whole"));
+    assert_has(&desk.fails("mine crawl.jsonl --langs en,hi --no-early-exit"), "keeps it");
+
+    desk.ok("forget --url https://a.example/hi/3");
+    assert_eq!(desk.pairs(""), notice_pairs(0, 1, 3));
+    desk.append("crawl.jsonl", &event("https://a.example/ta", "ta", "1", &NOTICE[2].join(" ")));
+    mine(&desk, "--langs en,hi,ta");
+    assert_eq!(desk.pairs("--langs en,ta"), notice_pairs(0, 2, 4));
+}

@@ -12,6 +12,8 @@ pub fn build_arguments(cargo: &mut Command) -> &mut Command {
         .args(["build", "--release", "--target", TARGET])
         .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+simd128")
         .env("CARGO_PROFILE_RELEASE_STRIP", "debuginfo")
+        // A call costs more in WASM, so inlining across crates pays.
+        .env("CARGO_PROFILE_RELEASE_LTO", "fat")
 }
 
 /// Wraps the core module that cargo built.

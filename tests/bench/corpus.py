@@ -1,7 +1,7 @@
 """From WARC to clean text, beside datatrove.
 
-corpus.py make DATA_DIR OUT_DIR HTML_DIR...    two WARC files of pages in many languages
-corpus.py datatrove WARC_DIR OUT_DIR           FineWeb's steps, with a worker for each file
+corpus.py make DATA_DIR OUT_DIR PAGES HTML_DIR...    two WARC files of pages in many languages
+corpus.py datatrove WARC_DIR OUT_DIR                 FineWeb's steps, with a worker for each file
 """
 
 import html
@@ -36,7 +36,7 @@ def pages(data: Path, manuals: list[Path]) -> Iterator[str]:
     yield from (file.read_text() for file in random.sample(files, MANUAL_PAGES))
 
 
-def make(data: Path, out: Path, *manuals: Path) -> None:
+def make(data: Path, out: Path, count: Path, *manuals: Path) -> None:
     from warcio.statusandheaders import StatusAndHeaders
     from warcio.warcwriter import WARCWriter
 
@@ -44,6 +44,7 @@ def make(data: Path, out: Path, *manuals: Path) -> None:
     out.mkdir(exist_ok=True)
     every = list(pages(data, list(manuals)))
     random.shuffle(every)
+    every = every[: int(count.name)]
     for part in range(FILES):
         with open(out / f"{part}.warc.gz", "wb") as file:
             writer = WARCWriter(file)

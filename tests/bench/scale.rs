@@ -58,7 +58,7 @@ fn main() -> Result<()> {
         for first in ((done - STEP) / PAGE..done / PAGE).step_by(BATCH) {
             let pages = (first..first + BATCH).map(|number| crawl.page(number)).collect();
             let batch = Batch { pages, ..Batch::default() };
-            let embed = |texts: &[(Lang, &str)]| {
+            let embed = |_, texts: &[(Lang, &str)]| {
                 Ok(texts.iter().map(|(_, text)| crawl.embed(text)).collect())
             };
             miner.add(miner.embed(batch, &embed)?, &embed)?;

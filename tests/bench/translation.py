@@ -1,6 +1,6 @@
-"""`translate` beside CTranslate2, and `sets` beside a count of its own.
+"""The checks of `translate`, its peer, and `sets` beside a count of its own.
 
-translation.py speed DATA_DIR FIRST_LINE LINES [MODEL]
+translation.py peer DATA_DIR BEAMS BATCH    CTranslate2 as speed.py runs it, on JSON Lines
 translation.py checks DATA_DIR
 translation.py sets DATA_DIR
 """
@@ -35,50 +35,22 @@ def translate(texts: list[str], *options: str) -> tuple[list[str], str]:
     return [made.get(at, "") for at in range(len(texts))], done.stderr
 
 
-def speed(data: Path, first: str, count: str, model: str = "google-t5/t5-small") -> None:
-    """The plugin's time is the whole process's. The others are without loading."""
+def peer(_: Path, beams: str, batch: str, model: str = "google-t5/t5-small") -> None:
     import ctranslate2
-    import sacrebleu
     import transformers
 
-    part = slice(int(first), int(first) + int(count))
-    sources, references = (lines(data / f"ntrex/{own}.txt.gz")[part] for own in ("eng", "deu"))
-    converted = model.replace("/", "-")
-    if not Path(converted).exists():
+    if not Path(converted := model.replace("/", "-")).exists():
         ctranslate2.converters.TransformersConverter(model).convert(converted, quantization="int8")
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    peer = ctranslate2.Translator(converted, inter_threads=os.cpu_count(), intra_threads=1)
-
-    clock: list[float] = []
-
-    def theirs(beams: int, batch: int) -> list[str]:
-        ids = tokenizer([f"translate English to German: {text}" for text in sources]).input_ids
-        tokens = [tokenizer.convert_ids_to_tokens(own) for own in ids]
-        results = peer.translate_batch(tokens, beam_size=beams, max_batch_size=batch)
-        ids = [tokenizer.convert_tokens_to_ids(result.hypotheses[0]) for result in results]
-        return list(tokenizer.batch_decode(ids, skip_special_tokens=True))
-
-    def alone(beams: int, _: int) -> list[str]:
-        command = [str(Path(__file__).parents[2] / "target/release/examples/translate"), model]
-        text = "\n".join(sources)
-        done = subprocess.run(
-            [*command, "de", str(beams)], input=text, capture_output=True, text=True
-        )
-        clock.append(float(done.stderr))
-        return done.stdout.splitlines()
-
-    def ours(beams: int, _: int) -> list[str]:
-        return translate(sources, f"--set=model={model}", "--set=to=de", f"--set=beams={beams}")[0]
-
-    translate(sources[:1], f"--set=model={model}", "--set=to=de")
-    for beams in 1, 4:
-        for batch in (32, 64, 128) if beams == 1 else (16, 32):
-            for name, run in ("plugin", ours), ("alone", alone), (f"ct2, batch {batch}", theirs):
-                start = time.perf_counter()
-                made = run(beams, batch)
-                rate = len(sources) / (clock.pop() if clock else time.perf_counter() - start)
-                score = sacrebleu.corpus_chrf(made, [references], word_order=2).score
-                print(f"{beams} beams, {name}: {rate:.0f}/s, {score:.2f}, {made.count('')} lost")
+    engine = ctranslate2.Translator(converted, inter_threads=os.cpu_count(), intra_threads=1)
+    start, records = time.perf_counter(), list(map(json.loads, sys.stdin))
+    ids = tokenizer([f"translate English to German: {own['text']}" for own in records]).input_ids
+    tokens = [tokenizer.convert_ids_to_tokens(own) for own in ids]
+    results = engine.translate_batch(tokens, beam_size=int(beams), max_batch_size=int(batch))
+    for record, result in zip(records, results, strict=True):
+        ids = tokenizer.convert_tokens_to_ids(result.hypotheses[0])
+        print(json.dumps(record | {"text": tokenizer.decode(ids, skip_special_tokens=True)}))
+    print(f"translated in {time.perf_counter() - start:.3f} s", file=sys.stderr)
 
 
 def checks(data: Path) -> None:
@@ -176,5 +148,5 @@ def sets(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    jobs: dict[str, Any] = {"speed": speed, "checks": checks, "sets": sets}
+    jobs: dict[str, Any] = {"peer": peer, "checks": checks, "sets": sets}
     jobs[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])

@@ -34,7 +34,7 @@ fn main() -> Result<()> {
         }
     }
     let mut pool = MemoryPool::default();
-    pool.add(&rules, batch, |text| vectors[text].to_vec())?;
+    pool.add(&rules, batch, |_, text| vectors[text].to_vec())?;
     for mut found in pool.pairs.into_values() {
         found.pair.other.insert("evidence".into(), serde_json::to_value(found.evidence)?);
         println!("{}", serde_json::to_string(&found.pair)?);

@@ -83,7 +83,7 @@ pub fn recount(draft: &mut Draft, direction: Direction, key: Id) -> [Vec<[Id; 2]
     let of = |lang| address.pages.get(&lang).into_iter().flatten();
     let both = of(direction.src).flat_map(|src| of(direction.tgt).map(move |tgt| (src, tgt)));
     let new: Vec<[Id; 2]> = both
-        .filter(|(src, tgt)| src.page != tgt.page && draft.scope.allows(&src.cell, &tgt.cell))
+        .filter(|(src, tgt)| src.page != tgt.page && draft.rules.scope.allows(&src.cell, &tgt.cell))
         .map(|(src, tgt)| [src.page, tgt.page])
         .collect();
     let votes = &mut draft.addresses.edit(key).votes;

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::addresses::Address;
 use crate::bitext::Given;
@@ -13,11 +13,14 @@ use crate::links::Link;
 use crate::state::{Members, Neighbour, Node, Page, Side};
 use crate::table::Table;
 use crate::versions::History;
-use crate::{Changes, Direction, Floors, GIVEN, Id, Indexed, PAGE, Pool, Scope, Space, text};
+use crate::{
+    Changes, Direction, Finish, Floors, GIVEN, Id, Indexed, PAGE, Pool, Rules, Space, text,
+};
 
 pub struct Draft<'a> {
     pub pool: &'a dyn Pool,
-    pub scope: &'a Scope,
+    pub rules: &'a Rules,
+    pub finish: Finish<'a>,
     pub floors: &'a mut Floors,
     pub nodes: Table<'a, Node>,
     pub pages: Table<'a, Page>,
@@ -32,10 +35,16 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(pool: &'a dyn Pool, scope: &'a Scope, floors: &'a mut Floors) -> Self {
+    pub fn new(
+        pool: &'a dyn Pool,
+        rules: &'a Rules,
+        floors: &'a mut Floors,
+        finish: Finish<'a>,
+    ) -> Self {
         Self {
             pool,
-            scope,
+            rules,
+            finish,
             floors,
             nodes: Table::new(pool, "node"),
             pages: Table::with_tags(pool, PAGE, Page::tags),
@@ -55,16 +64,29 @@ impl<'a> Draft<'a> {
         for (space, id) in nodes.into_iter().filter(|(_, id)| !self.vectors.contains_key(id)) {
             missing.entry(space).or_default().insert(id);
         }
-        for (space, ids) in missing {
-            let found = self.pool.vectors(space, &Vec::from_iter(ids.iter().copied()))?;
-            ensure!(
-                found.len() == ids.len(),
-                "the store is damaged: a sentence in {} has no vector",
-                space.lang
-            );
-            self.vectors.extend(found);
+        let mut unfinished = Vec::new();
+        for (space, ids) in &mut missing {
+            self.vectors.extend(self.pool.vectors(*space, &Vec::from_iter(ids.iter().copied()))?);
+            ids.retain(|id| !self.vectors.contains_key(id));
+            unfinished.extend(ids.iter().map(|id| (*space, *id)));
+        }
+        if !unfinished.is_empty() && !self.rules.sketched.is_empty() {
+            self.finish(unfinished)?;
+        }
+        for (space, ids) in missing.into_iter().filter(|(_, ids)| !ids.is_empty()) {
+            let ids = Vec::from_iter(ids);
+            let found = self.stored_vectors(space, &ids)?;
+            self.vectors.extend(ids.into_iter().zip(found));
         }
         Ok(())
+    }
+
+    pub fn stored_vectors(&self, space: Space, ids: &[Id]) -> Result<Vec<Vec<f32>>> {
+        let mut found = self.pool.vectors(space, ids)?;
+        let all = ids.iter().map(|id| found.remove(id)).collect::<Option<_>>();
+        all.with_context(|| {
+            format!("the store is damaged: a sentence in {} has no vector", space.lang)
+        })
     }
 
     /// Makes nodes searchable in their cells, each with the vector given or else the stored one.
@@ -128,7 +150,8 @@ impl<'a> Draft<'a> {
     pub fn meetings(&self, ids: [Id; 2]) -> impl Iterator<Item = [Id; 2]> {
         let [ours, theirs] = ids.map(|id| &self.nodes[id].places);
         ours.iter().flat_map(|ours| {
-            let near = theirs.iter().filter(|theirs| self.scope.allows(&ours.cell, &theirs.cell));
+            let near =
+                theirs.iter().filter(|theirs| self.rules.scope.allows(&ours.cell, &theirs.cell));
             near.map(|theirs| [ours.page, theirs.page])
         })
     }

@@ -93,6 +93,10 @@ impl NewPage {
         self.page.source()
     }
 
+    pub(crate) fn is_snippet(&self) -> bool {
+        self.page.entries.len() < POOLED_FROM
+    }
+
     pub fn sentences(&self) -> impl Iterator<Item = (Space, Id, &str)> {
         let entries = self.page.entries.iter().zip(&self.texts);
         entries.map(|(entry, text)| (Space::sentences(entry.lang), entry.id, text.as_str()))

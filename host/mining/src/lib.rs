@@ -10,7 +10,8 @@
 //! 4. `documents`: each page does the same with its alignments.
 //!
 //! Imported `bitext` has neighbours and a score too, but its pairs are given. A page that is
-//! forgotten, or replaced by one of its later `versions`, leaves by `removal`.
+//! forgotten, or replaced by one of its later `versions`, leaves by `removal`. Loose
+//! sentences may be searched by `sketches`.
 
 mod addresses;
 mod align;
@@ -27,6 +28,7 @@ mod removal;
 mod scope;
 mod score;
 mod select;
+mod sketches;
 mod source;
 mod state;
 mod table;
@@ -50,6 +52,7 @@ pub use sangam_text::compare as text;
 pub use scope::Scope;
 pub use score::{DEFAULT_MIN_SCORE, Evidence, STORED_MIN_SCORE};
 use serde::{Deserialize, Serialize};
+pub use sketches::Finish;
 pub use source::Source;
 pub use state::{Space, Unit, sentence_of};
 pub use vector::{dot, midway, pooled};
@@ -70,6 +73,8 @@ pub struct Rules {
     /// Those of imported bitext.
     pub imports: Vec<Direction>,
     pub scope: Scope,
+    /// Those of `directions` whose neighbours are sought among sketches.
+    pub sketched: Vec<Direction>,
 }
 
 /// What was stored before. Look-ups leave out the ids that they don't find.
@@ -170,7 +175,7 @@ pub struct Found {
     pub sentences: Vec<(Space, Id)>,
 }
 
-/// What adding `batch` changes. The pool must already hold the vectors of [`Batch::sentences`].
+/// What adding `batch` changes. The pool must already hold the vectors of [`Batch::vectors`].
 /// No mined pair scores below `floor`.
 pub fn add(
     pool: &dyn Pool,
@@ -178,8 +183,9 @@ pub fn add(
     floor: f64,
     floors: &mut Floors,
     batch: Batch,
+    finish: Finish,
 ) -> Result<Changes> {
-    let mut draft = Draft::new(pool, &rules.scope, floors);
+    let mut draft = Draft::new(pool, rules, floors, finish);
     // Pages come in before any go, so that a sentence on both versions of one stays as it is.
     let (mut arrivals, mut doomed) =
         intake::add_pages(&mut draft, batch.pages, batch.keeps_versions)?;
@@ -200,14 +206,6 @@ pub fn add(
     lots::draw(&mut draft)?;
     removal::sweep(&mut draft, doomed, arrivals);
     draft.into_changes()
-}
-
-impl Batch {
-    /// What needs a vector.
-    pub fn sentences(&self) -> impl Iterator<Item = (Space, Id, &str)> {
-        let mined = self.pages.iter().flat_map(NewPage::sentences);
-        mined.chain(self.bitext.iter().flat_map(NewPair::sentences))
-    }
 }
 
 impl Revision {

@@ -1,35 +1,43 @@
-//! A pool in memory with exact search, for tests and for fitting the score. It keeps pairs of any score.
+//! A pool in memory with exact search, for tests and for fitting the score.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 
-use crate::{Batch, DocumentPair, Floors, Found, Id, Indexed, Pool, Rules, Space, Stored, dot};
+use crate::{
+    Batch, DocumentPair, Floors, Found, Id, Indexed, Pool, Rules, Space, Stored, Unit, dot,
+};
 
 #[derive(Default)]
 pub struct MemoryPool {
     records: HashMap<Id, Stored>,
     vectors: RefCell<HashMap<Space, HashMap<Id, Indexed>>>,
     floors: Option<Floors>,
+    /// The least score of a pair.
+    pub floor: f64,
     pub pairs: BTreeMap<Id, Found>,
     pub documents: BTreeMap<Id, DocumentPair>,
 }
 
 impl MemoryPool {
-    /// Embeds the sentences of `batch` with `embed`, and mines it.
+    /// Embeds what `batch` needs with `embed`, and mines it.
     pub fn add(
         &mut self,
         rules: &Rules,
         batch: Batch,
-        embed: impl Fn(&str) -> Vec<f32>,
+        embed: impl Fn(Unit, &str) -> Vec<f32>,
     ) -> Result<()> {
-        for (space, id, text) in batch.sentences() {
-            let new = || Indexed { id, vector: embed(text), cells: Vec::new() };
-            self.vectors.get_mut().entry(space).or_default().entry(id).or_insert_with(new);
-        }
         let mut floors = self.floors.take().unwrap_or_default();
-        let changes = crate::add(self, rules, 0.0, &mut floors, batch)?;
+        let store = |texts: &[(Space, Id, &str)]| {
+            for &(space, id, text) in texts {
+                let new = || Indexed { id, vector: embed(space.unit, text), cells: Vec::new() };
+                self.vectors.borrow_mut().entry(space).or_default().entry(id).or_insert_with(new);
+            }
+            Ok(())
+        };
+        store(&batch.vectors(rules))?;
+        let changes = crate::add(self, rules, self.floor, &mut floors, batch, &store)?;
         self.floors = Some(floors);
         self.records.extend(changes.records.into_iter().map(|record| (record.id, record)));
         let revision = changes.revision;
@@ -43,8 +51,9 @@ impl MemoryPool {
         Ok(())
     }
 
-    pub fn count_vectors(&self) -> usize {
-        self.vectors.borrow().values().map(HashMap::len).sum()
+    pub fn count_vectors(&self, unit: Unit) -> usize {
+        let all = self.vectors.borrow();
+        all.iter().filter(|(space, _)| space.unit == unit).map(|(_, own)| own.len()).sum()
     }
 }
 
@@ -59,8 +68,11 @@ impl Pool for MemoryPool {
     }
 
     fn vectors(&self, space: Space, ids: &[Id]) -> Result<HashMap<Id, Vec<f32>>> {
-        let known = &self.vectors.borrow()[&space];
-        Ok(ids.iter().filter_map(|id| Some((*id, known.get(id)?.vector.clone()))).collect())
+        let known = self.vectors.borrow();
+        Ok(ids
+            .iter()
+            .filter_map(|id| Some((*id, known.get(&space)?.get(id)?.vector.clone())))
+            .collect())
     }
 
     fn search(

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use crate::draft::Draft;
 use crate::state::Neighbour;
-use crate::{Direction, Id, Space, rounded, text};
+use crate::{Direction, Id, Space, Unit, rounded, text};
 
 /// The k of the ratio margin.
 pub const NEIGHBOURS: usize = 4;
@@ -104,12 +104,17 @@ fn hits(
     let mut groups = BTreeMap::<(Space, Vec<String>), Vec<Id>>::new();
     for &id in ids {
         let node = &draft.nodes[id];
-        groups.entry((node.space, draft.scope.reach(node))).or_default().push(id);
+        groups.entry((node.space, draft.rules.scope.reach(node))).or_default().push(id);
     }
     let mut all = Vec::new();
     for ((space, cells), ids) in groups {
-        draft.load_vectors(ids.iter().map(|id| (space, *id)))?;
-        let queries: Vec<&[f32]> = ids.iter().map(|id| draft.vector(*id)).collect();
+        let (space, queries) = if space.unit == Unit::Sentence && draft.is_sketched(direction) {
+            (space.sketches(), draft.stored_vectors(space.sketches(), &ids)?)
+        } else {
+            draft.load_vectors(ids.iter().map(|id| (space, *id)))?;
+            (space, ids.iter().map(|id| draft.vector(*id).to_vec()).collect())
+        };
+        let queries = Vec::from_iter(queries.iter().map(Vec::as_slice));
         let theirs = Space { lang: direction.other(space.lang), ..space };
         all.extend(ids.into_iter().zip(draft.pool.search(theirs, &queries, &cells, limit)?));
     }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::draft::Draft;
 use crate::intake::{Arrivals, PLACES};
 use crate::state::{Node, keep_smallest};
-use crate::{Id, Space, addresses};
+use crate::{Id, Space, Unit, addresses};
 
 /// Of a sentence's other pages, so many are looked at for its next places.
 const CANDIDATES: usize = 64;
@@ -81,6 +81,11 @@ pub(crate) fn sweep(draft: &mut Draft, doomed: BTreeSet<Id>, arrivals: Arrivals)
     {
         draft.changes.revision.vectors_gone.push((draft.nodes[id].space, id));
         draft.nodes.delete(id);
+    }
+    if !draft.rules.sketched.is_empty() {
+        let gone = &mut draft.changes.revision.vectors_gone;
+        let sentences = gone.iter().filter(|(space, _)| space.unit == Unit::Sentence);
+        gone.extend(Vec::from_iter(sentences.map(|(space, id)| (space.sketches(), *id))));
     }
     draft.changes.removed_pages = doomed.len();
     doomed.into_iter().for_each(|id| draft.pages.delete(id));

@@ -78,7 +78,11 @@ impl Standing {
             for id in side {
                 let all = draft.side(*id, direction).neighbours.iter();
                 let neighbours = all.filter(|other| Some(other.id) != aside);
-                let cosines = neighbours.clone().map(|other| other.cosine);
+                // The list has only the sketches' cosine for the candidate's own sentences.
+                let is_own = |id| draft.is_sketched(direction) && members.has(id);
+                let cosines = neighbours
+                    .clone()
+                    .map(|other| if is_own(other.id) { cosine } else { other.cosine });
                 plain += share * mean(cosines.clone()).unwrap_or(cosine);
                 let padded = cosines.chain([0.0; NEIGHBOURS]).take(NEIGHBOURS);
                 floored += share * padded.map(|cosine| cosine.max(BACKGROUND_COSINE)).sum::<f32>()

@@ -11,8 +11,9 @@ use sangam_sdk::{Alternative, Pair};
 
 use crate::draft::Draft;
 use crate::score::{Evidence, Standing};
+use crate::sketches::HEADROOM;
 use crate::state::{Bead, Context, Held, Members, Neighbour, Side};
-use crate::{Direction, Found, Id, shown, text};
+use crate::{Direction, Found, Id, dot, rounded, shown, text};
 
 /// A second translation has a cosine this near the first's, and at least the score below.
 const ALTERNATIVE_GAP: f32 = 0.08;
@@ -46,6 +47,9 @@ pub fn update(
     let consulted = widen(draft, direction, revised.clone())?;
     widen(draft, direction, consulted.clone())?;
 
+    let mutual = consulted.iter().filter_map(|id| Some((*id, draft.mutual(*id, direction)?, None)));
+    load_hopeful(draft, direction, Vec::from_iter(mutual), floor)?;
+
     // Each of a candidate's sentences asks about it.
     let mut verdicts = BTreeMap::new();
     let mut judge = |bead: Bead| {
@@ -58,7 +62,7 @@ pub fn update(
     };
     let preferred: BTreeMap<Id, Candidate> = consulted
         .iter()
-        .filter_map(|id| Some((*id, prefers(draft, direction, *id, &mut judge)?)))
+        .filter_map(|id| Some((*id, prefers(draft, direction, *id, floor, &mut judge)?)))
         .collect();
     let agreed = |id: Id| {
         let members = &preferred.get(&id)?.bead.members;
@@ -73,8 +77,16 @@ pub fn update(
         pairs.extend(members.chain([id]).map(|member| (member, agreed(id))));
     }
     let sides = pairs.iter().filter(|(_, new)| new.is_some());
-    let rivals = sides.flat_map(|(id, _)| runners_up(draft.side(*id, direction)));
-    draft.nodes.load(Vec::from_iter(rivals.map(|rival| rival.id)))?;
+    let mut rivals = Vec::new();
+    for (&id, found) in sides {
+        let winner = found.and_then(|found| found.bead.members.ids().find(|other| *other != id));
+        rivals.extend(runners_up(draft.side(id, direction)).map(|rival| (id, *rival, winner)));
+    }
+    draft.nodes.load(rivals.iter().map(|(_, rival, _)| rival.id))?;
+    rivals.retain(|(id, rival, winner)| {
+        Some(rival.id) != *winner && draft.side(rival.id, direction).nearest() == Some(*id)
+    });
+    load_hopeful(draft, direction, rivals, ALTERNATIVE_SCORE)?;
 
     let mut found = BTreeMap::new();
     for (id, new) in pairs {
@@ -124,13 +136,14 @@ fn prefers(
     draft: &Draft,
     direction: Direction,
     id: Id,
+    floor: f64,
     judge: impl FnMut(Bead) -> Option<Candidate>,
 ) -> Option<Candidate> {
     let beads = &draft.side(id, direction).beads;
     // An alignment that holds both sentences knows better where the pair begins and ends.
     let unaligned = |other: &Neighbour| beads.iter().all(|bead| !bead.members.has(other.id));
     let mutual = draft.mutual(id, direction).filter(unaligned);
-    let mutual = mutual.and_then(|other| loose(draft, direction, id, &other));
+    let mutual = mutual.and_then(|other| verified(draft, direction, (id, other, None), floor));
     let name = |found: &Candidate| (found.bead.members.clone(), found.bead.pages);
     let order = |a: &Candidate, b: &Candidate| {
         a.evidence.log_odds().total_cmp(&b.evidence.log_odds()).then_with(|| name(a).cmp(&name(b)))
@@ -148,6 +161,43 @@ fn loose(draft: &Draft, direction: Direction, id: Id, other: &Neighbour) -> Opti
         cosine: other.cosine,
         context: Context::default(),
     })
+}
+
+/// A sentence, its neighbour, and one that does not count as a rival.
+type Meeting = (Id, Neighbour, Option<Id>);
+
+/// [`loose`], with the true cosine. Sketched sentences must have been through [`load_hopeful`].
+fn verified(draft: &Draft, direction: Direction, meeting: Meeting, floor: f64) -> Option<Bead> {
+    let (id, other, _) = meeting;
+    let bead = loose(draft, direction, id, &other)?;
+    if !draft.is_sketched(direction) {
+        return Some(bead);
+    }
+    let cosine = || rounded(dot(draft.vector(id), draft.vector(other.id)));
+    is_hopeful(draft, direction, meeting, floor).then(|| Bead { cosine: cosine(), ..bead })
+}
+
+fn load_hopeful(
+    draft: &mut Draft,
+    direction: Direction,
+    mut all: Vec<Meeting>,
+    floor: f64,
+) -> Result<()> {
+    all.retain(|own| draft.is_sketched(direction) && is_hopeful(draft, direction, *own, floor));
+    let ids = all.into_iter().flat_map(|(id, other, _)| [id, other.id]);
+    draft.load_vectors(Vec::from_iter(ids.map(|id| (draft.nodes[id].space, id))))
+}
+
+/// Whether two sketched neighbours could reach `floor`, were their true cosine as high as may be.
+fn is_hopeful(
+    draft: &Draft,
+    direction: Direction,
+    (id, other, aside): Meeting,
+    floor: f64,
+) -> bool {
+    let hoped = Neighbour { cosine: (other.cosine + HEADROOM).min(1.0), ..other };
+    let bead = loose(draft, direction, id, &hoped);
+    bead.and_then(|bead| judge(draft, direction, bead, floor, aside)).is_some()
 }
 
 /// `aside` does not count as a rival.
@@ -198,7 +248,7 @@ fn alternatives(
                 bead.clone()
             }
             Some(_) => return None,
-            None => loose(draft, direction, id, other)?,
+            None => verified(draft, direction, (id, *other, Some(winner)), ALTERNATIVE_SCORE)?,
         };
         let found = judge(draft, direction, bead, ALTERNATIVE_SCORE, Some(winner))?;
         Some((other.id, found.bead.pages[side], shown(found.evidence.score())))

@@ -28,6 +28,8 @@ pub enum Unit {
     Page,
     /// One side of an imported pair. It is no rival to crawled sentences, and is not mined.
     Segment,
+    /// A sentence's rough vector. It has no node of its own.
+    Sketch,
 }
 
 /// The text in a sentence's record.

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use sangam_mining::{
-    Batch, DEFAULT_MIN_SCORE, Direction, Id, LOTS, MemoryPool, NewPage, Rules, Split, midway,
+    Batch, DEFAULT_MIN_SCORE, Direction, Id, LOTS, MemoryPool, NewPage, Rules, STORED_MIN_SCORE,
+    Split, Unit, midway,
 };
 use sangam_sdk::{Document, Lang, Pair, Sentence};
 
 /// A text is a language's letter and then the meanings that it holds, as words. Its vector is
-/// theirs, with some noise of its own.
-fn embed(text: &str) -> Vec<f32> {
+/// theirs, with some noise of its own, and its sketch has more.
+fn embed(unit: Unit, text: &str) -> Vec<f32> {
     let random = |seed: &str| {
         let mut rng = Rng::with_seed(Id::of([seed]).0 as u64);
         midway([(0..128).map(|_| rng.f32() - 0.5).collect::<Vec<_>>().as_slice()])
@@ -22,7 +23,9 @@ fn embed(text: &str) -> Vec<f32> {
             .iter()
             .map(Vec::as_slice),
     );
-    midway([&*meaning, &meaning, &random(text), &random("all text")])
+    let vector = midway([&*meaning, &meaning, &random(text), &random("all text")]);
+    let blur = random(&format!("sketch of {text}"));
+    if unit == Unit::Sketch { midway([&*vector, &vector, &vector, &blur]) } else { vector }
 }
 
 fn sentence(lang: &str, meanings: &[usize]) -> Sentence {
@@ -69,11 +72,15 @@ fn rules() -> (Rules, [Lang; 2]) {
 }
 
 fn pool(batches: &[&[Document]]) -> MemoryPool {
-    let ((rules, langs), mut pool) = (rules(), MemoryPool::default());
+    fill(MemoryPool::default(), &rules().0, batches)
+}
+
+fn fill(mut pool: MemoryPool, rules: &Rules, batches: &[&[Document]]) -> MemoryPool {
+    let langs = [rules.directions[0].src, rules.directions[0].tgt];
     for batch in batches {
         let pages =
             batch.iter().flat_map(|page| NewPage::new(page, &langs, &rules.scope)).collect();
-        pool.add(&rules, Batch { pages, ..Batch::default() }, embed).unwrap();
+        pool.add(rules, Batch { pages, ..Batch::default() }, embed).unwrap();
         let own = pool.pairs.values().map(|found| BTreeSet::from_iter(&found.sentences));
         let members: Vec<_> = own.flatten().collect();
         assert_eq!(
@@ -100,7 +107,10 @@ fn mine(batches: &[&[Document]]) -> BTreeMap<(String, String), String> {
 #[track_caller]
 fn assert_same(one: &MemoryPool, other: &MemoryPool, seed: u64) {
     assert_eq!(pairs(one), pairs(other), "seed {seed}");
-    assert_eq!(one.count_vectors(), other.count_vectors(), "seed {seed}");
+    let searched = if one.count_vectors(Unit::Sketch) > 0 { Unit::Sketch } else { Unit::Sentence };
+    for unit in [searched, Unit::Page] {
+        assert_eq!(one.count_vectors(unit), other.count_vectors(unit), "seed {seed}");
+    }
     let documents = |pool: &MemoryPool| serde_json::to_value(&pool.documents).unwrap();
     assert_eq!(documents(one), documents(other), "seed {seed}");
 }
@@ -275,4 +285,42 @@ fn without_times_a_revision_replaces_and_a_further_part_does_not() {
         mine(&Vec::from_iter(pages.chunks(1))).into_keys().map(|(_, hindi)| hindi),
     );
     assert_eq!(found, [1, 2, 4, 5].map(|meaning| sentence("hi", &[meaning]).text).into());
+}
+
+fn sketched(batches: &[&[Document]]) -> (MemoryPool, Rules) {
+    let (mut rules, mut pool) = (rules().0, MemoryPool::default());
+    (rules.sketched, pool.floor) = (rules.directions.clone(), STORED_MIN_SCORE);
+    (fill(pool, &rules, batches), rules)
+}
+
+#[test]
+fn with_sketches_too_neither_order_nor_what_was_forgotten_matters() {
+    for seed in 0..100 {
+        let mut rng = Rng::with_seed(seed);
+        let mut pages = crawl(&mut rng, 8);
+        rng.shuffle(&mut pages);
+        let (mut streamed, rules) = sketched(&Vec::from_iter(pages.chunks(rng.usize(1..5))));
+        assert_same(&streamed, &sketched(&[&pages]).0, seed);
+
+        let (forgotten, kept) = pages.split_at(rng.usize(..pages.len()));
+        let gone =
+            forgotten.iter().flat_map(|page| NewPage::new(page, &self::rules().1, &rules.scope));
+        let forget_pages = gone.map(|page| page.id).collect();
+        streamed.add(&rules, Batch { forget_pages, ..Batch::default() }, embed).unwrap();
+        assert_same(&streamed, &sketched(&[kept]).0, seed);
+    }
+}
+
+#[test]
+fn sketches_find_the_pairs_with_their_true_cosines_and_spare_most_vectors() {
+    let line = |lang, meaning| page(&format!("{lang}/{meaning}"), vec![sentence(lang, &[meaning])]);
+    let english = (0..300).map(|meaning| line("en", meaning));
+    let pages = Vec::from_iter(english.chain((280..580).map(|meaning| line("hi", meaning))));
+    let cosines = |pool: &MemoryPool| {
+        let listed = pool.pairs.iter().filter(|(_, own)| own.pair.score >= Some(DEFAULT_MIN_SCORE));
+        Vec::from_iter(listed.map(|(id, own)| (*id, own.pair.cosine)))
+    };
+    let quick = sketched(&[&pages]).0;
+    assert_eq!((cosines(&quick).len(), cosines(&quick)), (20, cosines(&pool(&[&pages]))));
+    assert!(quick.count_vectors(Unit::Sentence) < pages.len() / 2);
 }

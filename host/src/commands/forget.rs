@@ -1,14 +1,18 @@
 //! `sangam forget`.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use sangam_models::Device;
+use sangam_models::encoder::Encoder;
+use sangam_sdk::Lang;
 use sangam_store::{Forget as Rule, Job, Miner, Reader, Store};
 
 use super::{KafkaArgs, StoreArg, moment};
 use crate::kafka::{Topic, TopicWriter};
-use crate::sink::TopicFeed;
+use crate::sink::{TopicFeed, encoder_id, vectors};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
@@ -43,12 +47,26 @@ impl Forget {
             job.feed =
                 Some(Box::new(TopicFeed(TopicWriter::new(topic, &self.kafka.read()?, true)?)));
         }
-        let miner = encoder.map(|encoder| Miner::new(store.clone(), encoder, job)).transpose()?;
+        let miner =
+            encoder.clone().map(|encoder| Miner::new(store.clone(), encoder, job)).transpose()?;
+        // After an early exit, a sentence that loses its partner may need a vector for the next.
+        let loaded = OnceCell::new();
+        let embed = |unit, texts: &[(Lang, &str)]| {
+            if let (None, Some(stored)) = (loaded.get(), &encoder) {
+                let encoder = Encoder::load(&stored.name, Device::Auto)?;
+                stored.ensure_same(&encoder_id(&encoder))?;
+                _ = loaded.set(encoder);
+            }
+            vectors(loaded.get().expect("a miner has an encoder"), unit, texts)
+        };
         let (mut pages, mut pairs) = (0, 0);
         for &rule in &rules {
             store.bar(rule)?;
-            let done =
-                miner.as_ref().map(|miner| miner.forget(rule)).transpose()?.unwrap_or_default();
+            let done = miner
+                .as_ref()
+                .map(|miner| miner.forget(rule, &embed))
+                .transpose()?
+                .unwrap_or_default();
             (pages, pairs) = (pages + done.removed, pairs + done.withdrawn);
         }
         let rejects = store.forget_rejects(&rules)?;

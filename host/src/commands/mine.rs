@@ -25,6 +25,9 @@ pub struct Mine {
     /// Seek a page's pairs on pages dated at most so many days from it
     #[arg(long, value_name = "DAYS")]
     within_days: Option<u32>,
+    /// Give loose sentences too all of the encoder's layers: slower, and finds a few more pairs
+    #[arg(long)]
+    no_early_exit: bool,
     #[command(flatten)]
     storing: Storing,
     #[command(flatten)]
@@ -50,6 +53,7 @@ impl Mine {
                 "same_site": self.same_site,
                 "site_groups": groups,
                 "within_days": self.within_days,
+                "no_early_exit": self.no_early_exit,
             }}},
         });
         self.storing.launch(spec, self.crawl.inputs, self.reading)

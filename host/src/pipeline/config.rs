@@ -145,6 +145,9 @@ pub struct Mine {
     pub site_groups: Vec<Vec<String>>,
     /// Seek a page's pairs on pages dated at most so many days from it.
     pub within_days: Option<u32>,
+    /// Give loose sentences too all of the encoder's layers.
+    #[serde(default)]
+    pub no_early_exit: bool,
     /// The encoder: a hub name or a folder.
     #[serde(default = "default_model")]
     pub model: String,

@@ -198,13 +198,19 @@ fn open_sink(
         (Target::Corpus(settings), Some(ledger)) => {
             Box::new(CorpusSink::open(settings, ledger, afresh)?)
         }
-        (Target::Mine { directions, scope, model, device, feed }, Some(ledger)) => {
+        (Target::Mine { directions, scope, model, device, early_exit, feed }, Some(ledger)) => {
             let mut job = Job { directions: directions.clone(), scope: scope.clone(), feed: None };
             if let Some(topic) = feed {
                 job.feed = Some(Box::new(TopicFeed(TopicWriter::new(topic, &sink.kafka, true)?)));
             }
             let encoder = resources.encoder(model, Task::Embed, *device)?;
-            Box::new(MineSink::new(job, encoder, ledger.store.clone(), report.clone())?)
+            Box::new(MineSink::new(
+                job,
+                *early_exit,
+                encoder,
+                ledger.store.clone(),
+                report.clone(),
+            )?)
         }
         (_, None) => bail!("sink {} needs a store", sink.name),
     })

@@ -1,11 +1,12 @@
 //! Embeds documents' sentences and mines them in the store, and scores pairs that are given.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use anyhow::Result;
-use sangam_mining::{Batch, DEFAULT_MIN_SCORE, Direction, Id, NewPage, NewPair};
+use anyhow::{Result, ensure};
+use sangam_mining::{Batch, DEFAULT_MIN_SCORE, Direction, Id, NewPage, NewPair, Unit};
 use sangam_models::encoder::Encoder;
 use sangam_sdk::{Document, Lang, Record};
 use sangam_store::{Added, EncoderId, Job, Miner, PairFilter, Store};
@@ -20,6 +21,9 @@ use crate::telemetry::{Event, metrics};
 /// A Qdrant server decodes 100 levels of protobuf, and takes three for each level of JSON.
 const MAX_DEPTH: usize = 24;
 
+const EARLY_EXIT: &str = "this store exits early: only likely partners get all of the encoder's layers, \
+    which is quicker on loose sentences and misses a few pairs in a hundred";
+
 pub struct MineSink {
     encoder: Arc<Encoder>,
     store: Arc<Store>,
@@ -27,6 +31,8 @@ pub struct MineSink {
     langs: Vec<Lang>,
     /// Those that are mined, and those that this run has imported.
     directions: Mutex<BTreeSet<Direction>>,
+    /// Until the first pages have shown whether that pays.
+    may_sketch: AtomicBool,
     weakness: Weakness,
     report: Arc<Report>,
     next_count: Mutex<Instant>,
@@ -35,6 +41,7 @@ pub struct MineSink {
 impl MineSink {
     pub fn new(
         job: Job,
+        early_exit: bool,
         encoder: Arc<Encoder>,
         store: Arc<Store>,
         report: Arc<Report>,
@@ -43,13 +50,34 @@ impl MineSink {
         let langs: Vec<Lang> =
             directions.iter().flat_map(|direction| [direction.src, direction.tgt]).collect();
         let miner = Miner::new(store.clone(), encoder_id(&encoder), job)?;
+        let rules = store.manifest()?.rules;
+        if !rules.sketched.is_empty() {
+            ensure!(
+                early_exit,
+                "the store was begun with an early exit, and keeps it; use another store"
+            );
+            log::info!("{EARLY_EXIT}");
+        }
+        let is_sketched = |own: &Direction| encoder.sketches(own.src) && encoder.sketches(own.tgt);
+        let may_sketch =
+            early_exit && !encoder.is_on_gpu() && rules.directions.iter().all(is_sketched);
         let weakness = Weakness::new(encoder.clone(), report.clone());
         for lang in &langs {
             report.tally().languages.entry(*lang).or_default();
             weakness.meet(*lang);
         }
         let (directions, next_count) = (Mutex::new(directions), Mutex::new(Instant::now()));
-        Ok(Self { encoder, store, miner, langs, directions, weakness, report, next_count })
+        Ok(Self {
+            encoder,
+            store,
+            miner,
+            langs,
+            directions,
+            may_sketch: may_sketch.into(),
+            weakness,
+            report,
+            next_count,
+        })
     }
 
     fn page(&self, document: &Document) -> Result<NewPage, String> {
@@ -132,9 +160,15 @@ impl Sink for MineSink {
                 [new.src, new.tgt].into_iter().for_each(|lang| self.weakness.meet(lang));
             }
         }
-        let embed = |texts: &[(Lang, &str)]| {
-            let vectors =
-                self.encoder.embed_in(texts.iter().map(|(lang, text)| (Some(*lang), *text)))?;
+        if !batch.pages.is_empty()
+            && self.may_sketch.swap(false, Ordering::SeqCst)
+            && batch.is_loose()
+            && self.miner.start_sketching()?
+        {
+            log::info!("{EARLY_EXIT}");
+        }
+        let embed = |unit, texts: &[(Lang, &str)]| {
+            let vectors = vectors(&self.encoder, unit, texts)?;
             self.weakness.watch(texts, &vectors);
             Ok(vectors)
         };
@@ -159,6 +193,14 @@ impl Sink for MineSink {
 
     fn finish(&self) -> Result<Vec<Note>> {
         self.count_pairs().map(|()| Vec::new())
+    }
+}
+
+/// What the miner asks of the encoder.
+pub fn vectors(encoder: &Encoder, unit: Unit, texts: &[(Lang, &str)]) -> Result<Vec<Vec<f32>>> {
+    match unit {
+        Unit::Sketch => encoder.sketch(texts),
+        _ => encoder.embed_in(texts.iter().map(|(lang, text)| (Some(*lang), *text))),
     }
 }
 

@@ -13,7 +13,7 @@ pub use corpus::{CorpusFormat, CorpusSettings, CorpusSink};
 pub use feed::TopicFeed;
 pub use file::{FileSink, StdoutSink};
 pub use lines::LineFormat;
-pub use mine::{MineSink, encoder_id};
+pub use mine::{MineSink, encoder_id, vectors};
 pub use topic::TopicSink;
 
 use crate::pipeline::Item;

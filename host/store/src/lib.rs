@@ -5,6 +5,7 @@
 //! | `meta` | The manifest, how far each input was read, the miner's lease, hashes of what was forgotten |
 //! | `vectors_{lang}` | Each sentence's vector, written once: a changed payload would drop it from the index |
 //! | `pages_{lang}`, `bitext_{lang}` | The same for whole pages, and for the sides of imported pairs |
+//! | `sketches_{lang}` | With an early exit, each sentence's rough vector. Few then have a true one |
 //! | `records` | Sentences, pages and links, as the miner keeps them |
 //! | `pairs` | Each pair as its payload, with a vector to search by |
 //! | `documents` | Each pair of documents as its payload |

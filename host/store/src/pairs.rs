@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use sangam_mining::{DocumentPair, Id, given_id};
 use sangam_sdk::{Lang, Pair};
 
-use crate::Reader;
-use crate::backend::{Condition, Filter, Index, Schema, Write};
+use crate::backend::{Condition, Filter, Index, Mode, Schema, Write};
+use crate::{Reader, Store, open_point};
 
 pub const PAIRS: &str = "pairs";
 pub const DOCUMENTS: &str = "documents";
@@ -38,6 +38,16 @@ pub fn create(backend: &dyn Write, dimensions: usize) -> Result<()> {
     backend.create(PAIRS, &Schema { dimensions: Some(dimensions), indexes: INDEXES })?;
     backend.create(DOCUMENTS, &Schema { dimensions: None, indexes: INDEXES })?;
     backend.create(WITHDRAWN, &Schema { dimensions: None, indexes: &[("at", Index::Time)] })
+}
+
+impl Store {
+    pub fn put_pairs<'a>(
+        &self,
+        pairs: impl Iterator<Item = (Id, Vec<f32>, &'a Pair)>,
+    ) -> Result<()> {
+        let points = pairs.map(|(id, vector, pair)| open_point(id, vector, pair));
+        self.backend.upsert(PAIRS, points.collect::<Result<_>>()?, &Mode::Always)
+    }
 }
 
 impl Reader {

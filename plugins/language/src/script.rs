@@ -71,7 +71,7 @@ fn script_of(char: char) -> Option<Script> {
     }
     match char.script() {
         Script::Common | Script::Inherited | Script::Unknown => None,
-        _ if !char.is_alphabetic() => None,
+        _ if !sangam_text::compare::is_alphabetic(char) => None,
         Script::Hiragana | Script::Katakana => Some(Script::Han),
         script => Some(script),
     }

@@ -187,6 +187,11 @@ struct Class {
     plain: bool,
 }
 
+/// [`char::is_alphabetic`], which is slow outside ASCII.
+pub fn is_alphabetic(char: char) -> bool {
+    Class::of(char).letter
+}
+
 impl Class {
     fn of(char: char) -> Self {
         static BLOCKS: [OnceLock<Box<[Class; 256]>>; 0x1100] = [const { OnceLock::new() }; 0x1100];

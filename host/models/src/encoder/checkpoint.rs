@@ -56,6 +56,8 @@ pub enum Task {
     Tag,
     /// Gives each token's vector from the middle layer, where translations lie nearest.
     Align,
+    /// Gives the mean of an early layer, at unit length.
+    Sketch,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -162,6 +164,9 @@ impl Checkpoint {
         files.extend(weights.paths());
         if task == Task::Embed {
             dense.push(Dense::Normalize);
+        } else if task == Task::Sketch {
+            dense.push(Dense::Normalize);
+            config.num_hidden_layers = super::sketch::LAYERS;
         } else if task == Task::Align {
             (pooling, config.num_hidden_layers) =
                 (Pooling::None, config.num_hidden_layers.div_ceil(2));

@@ -24,11 +24,14 @@ const LABSE_LANGS: &str = "
     zsm_Latn zul_Latn";
 
 impl Encoder {
+    pub(super) fn is_labse(&self) -> bool {
+        self.prepared.fingerprint.starts_with(LABSE)
+    }
+
     /// `lang` is a tag like `hin_Deva`. `None` for an encoder that was never measured.
     pub fn is_good_at(&self, lang: &str) -> Option<bool> {
         let is_listed = LABSE_LANGS.split_whitespace().any(|listed| listed == lang);
         let is_adapted = self.adapter.as_ref().is_some_and(|adapter| adapter.knows(lang));
-        (is_adapted || self.prepared.fingerprint.starts_with(LABSE))
-            .then_some(is_listed || is_adapted)
+        (is_adapted || self.is_labse()).then_some(is_listed || is_adapted)
     }
 }

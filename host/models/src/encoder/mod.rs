@@ -1,7 +1,7 @@
 //! The sentence encoder: text in, unit vectors out.
 //!
 //! `checkpoint` reads the model, `graph` writes it as ONNX, `prepare` checks and caches that, and
-//! `batch` runs it. `adapter` teaches it more languages, and `words` tags and aligns with it.
+//! `batch` runs it. `adapter` teaches it more languages, `sketch` exits early, and `words` tags and aligns with it.
 
 pub mod adapter;
 mod batch;
@@ -11,9 +11,11 @@ mod coverage;
 mod graph;
 mod prepare;
 mod ridge;
+mod sketch;
 mod tokenizer;
 mod words;
 
+use std::sync::Mutex;
 use std::thread;
 
 use adapter::Adapter;
@@ -23,6 +25,7 @@ use checkpoint::Checkpoint;
 pub use checkpoint::Task;
 pub use classifier::TextClassifier;
 use prepare::Prepared;
+use rayon::prelude::*;
 use sangam_sdk::Lang;
 use tokenizer::Tokenizer;
 
@@ -39,6 +42,7 @@ pub struct Encoder {
     session: Session,
     prepared: Prepared,
     adapter: Option<Adapter>,
+    sketcher: Mutex<Option<sketch::Sketcher>>,
     workers: Workers,
     batch_tokens: usize,
 }
@@ -76,6 +80,7 @@ impl Encoder {
             session,
             prepared,
             adapter,
+            sketcher: Mutex::default(),
             workers,
             batch_tokens,
         })
@@ -106,6 +111,10 @@ impl Encoder {
         self.prepared.precision
     }
 
+    pub fn is_on_gpu(&self) -> bool {
+        self.workers.cuda
+    }
+
     /// About how many bytes of text one call needs to keep every worker busy.
     pub fn appetite(&self) -> usize {
         self.workers.count() * self.batch_tokens * 96
@@ -121,6 +130,7 @@ impl Encoder {
         &self,
         texts: impl Iterator<Item = (Option<Lang>, &'a str)>,
     ) -> Result<Vec<Vec<f32>>> {
+        let texts = Vec::from_iter(texts).into_par_iter();
         let texts = texts.map(|(lang, text)| Ok((self.tokenizer.tokens(text)?, lang, text)));
         let texts = texts.collect::<Result<Vec<_>>>()?;
         self.workers.run(

@@ -62,6 +62,7 @@ pub enum Target {
         scope: Scope,
         model: String,
         device: Device,
+        early_exit: bool,
         feed: Option<Topic>,
     },
 }
@@ -284,6 +285,7 @@ impl Checker<'_> {
                     scope: scope?,
                     model: model?,
                     device: mine.device,
+                    early_exit: !mine.no_early_exit,
                     feed: feed?,
                 }
             }

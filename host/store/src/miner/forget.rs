@@ -3,7 +3,7 @@
 use anyhow::Result;
 use sangam_mining::{Batch, GIVEN, Id, PAGE, is_from};
 
-use super::{Added, Miner, RECORDS};
+use super::{Added, Embed, Miner, RECORDS};
 use crate::lease::exclusively;
 use crate::{Forget, Wrapped};
 
@@ -11,14 +11,14 @@ const RECORDS_PER_TURN: usize = 50;
 
 impl Miner {
     /// Call [`crate::Store::bar`] first, so that no host adds meanwhile what this has passed.
-    pub fn forget(&self, forget: Forget) -> Result<Added> {
+    pub fn forget(&self, forget: Forget, embed: Embed) -> Result<Added> {
         // A turn that began before the bar ends before this one.
         exclusively(&*self.store.backend, || self.deliver_unsent())?;
         let mut total = Added::default();
         let mut remove = |batch: Batch| {
             let added = exclusively(&*self.store.backend, || {
                 self.deliver_unsent()?;
-                self.revise(batch.clone())
+                self.revise(batch.clone(), embed)
             })?;
             total.removed += added.removed;
             total.withdrawn += added.withdrawn;

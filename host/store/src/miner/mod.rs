@@ -17,12 +17,12 @@ use anyhow::{Result, ensure};
 pub use feed::Feed;
 use outbox::Outbox;
 use sangam_mining::{
-    Batch, Direction, Floors, Id, Indexed, STORED_MIN_SCORE, Scope, Space, Stored,
+    Batch, Direction, Finish, Floors, Id, Indexed, STORED_MIN_SCORE, Scope, Space, Stored, Unit,
 };
 use sangam_sdk::Lang;
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Index, Mode, Schema};
+use crate::backend::{Filter, Index, Mode, Schema};
 use crate::lease::exclusively;
 use crate::{Store, TAG, pairs, record};
 
@@ -80,7 +80,8 @@ pub struct Added {
     pub forgotten: usize,
 }
 
-type Embed<'a> = &'a dyn Fn(&[(Lang, &str)]) -> Result<Vec<Vec<f32>>>;
+/// Gives sketches for [`Unit::Sketch`], and else true vectors.
+type Embed<'a> = &'a dyn Fn(Unit, &[(Lang, &str)]) -> Result<Vec<Vec<f32>>>;
 
 impl EncoderId {
     pub fn ensure_same(&self, other: &Self) -> Result<()> {
@@ -141,16 +142,31 @@ impl Miner {
         &self.scope
     }
 
+    /// Makes a folder that has mined nothing yet seek neighbours among sketches from now on, and
+    /// returns whether it does. Hosts on a server would have to finish sentences one at a time.
+    pub fn start_sketching(&self) -> Result<bool> {
+        let backend = &self.store.backend;
+        let is_fit = !backend.is_shared()
+            && self.scope == Scope::default()
+            && backend.scroll(RECORDS, &Filter::default(), None, 1)?.0.is_empty();
+        if is_fit {
+            let mut manifest = self.store.manifest()?;
+            manifest.rules.sketched = manifest.rules.directions.clone();
+            self.store.save_manifest(&manifest)?;
+        }
+        Ok(is_fit)
+    }
+
     /// Stores a vector for each sentence of `batch` that has none. Many hosts can do so at once.
     pub fn embed(&self, mut batch: Batch, embed: Embed) -> Result<Embedded> {
         let (epoch, forgotten) = (self.store.note(EPOCH)?, self.drop_forgotten(&mut batch)?);
-        self.add_vectors(&batch, embed)?;
+        self.add_vectors(&batch.vectors(&self.store.manifest()?.rules), embed)?;
         Ok(Embedded { batch, epoch, forgotten })
     }
 
-    fn add_vectors(&self, batch: &Batch, embed: Embed) -> Result<()> {
+    fn add_vectors(&self, wanted: &[(Space, Id, &str)], embed: Embed) -> Result<()> {
         let mut missing = BTreeMap::<Space, BTreeMap<Id, &str>>::new();
-        for (space, id, text) in batch.sentences() {
+        for &(space, id, text) in wanted {
             missing.entry(space).or_default().insert(id, text);
         }
         for (space, texts) in &mut missing {
@@ -164,8 +180,11 @@ impl Miner {
             .flat_map(|(space, texts)| texts.iter().map(move |(id, text)| (*space, *id, *text)))
             .collect();
         // In pieces, since one page may be a book.
-        for piece in missing.chunks(20_000) {
+        for piece in
+            missing.chunk_by(|a, b| a.0.unit == b.0.unit).flat_map(|own| own.chunks(20_000))
+        {
             let mut embedded = embed(
+                piece[0].0.unit,
                 &piece.iter().map(|(space, _, text)| (space.lang, *text)).collect::<Vec<_>>(),
             )?
             .into_iter();
@@ -185,14 +204,17 @@ impl Miner {
             self.deliver_unsent()?;
             embedded.forgotten += self.drop_forgotten(&mut embedded.batch)?;
             if self.store.note(EPOCH)? != embedded.epoch {
-                self.add_vectors(&embedded.batch, embed)?;
+                self.add_vectors(&embedded.batch.vectors(&self.store.manifest()?.rules), embed)?;
             }
-            Ok(Added { forgotten: embedded.forgotten, ..self.revise(embedded.batch.clone())? })
+            Ok(Added {
+                forgotten: embedded.forgotten,
+                ..self.revise(embedded.batch.clone(), embed)?
+            })
         })
     }
 
     /// Only in this host's turn, and with no outbox left.
-    fn revise(&self, batch: Batch) -> Result<Added> {
+    fn revise(&self, batch: Batch, embed: Embed) -> Result<Added> {
         let mut manifest = self.store.manifest()?;
         if add_new(&mut manifest.rules.imports, batch.bitext.iter().map(|pair| pair.direction())) {
             self.store.save_manifest(&manifest)?;
@@ -203,7 +225,9 @@ impl Miner {
         if known.replace(Id::unique()) != epoch {
             *floors = Floors::default();
         }
-        let changes = sangam_mining::add(self, &manifest.rules, STORED_MIN_SCORE, floors, batch)?;
+        let finish: Finish = &|sentences| self.add_vectors(sentences, embed);
+        let changes =
+            sangam_mining::add(self, &manifest.rules, STORED_MIN_SCORE, floors, batch, finish)?;
         let outbox = Outbox::new(self, changes.revision, &changes.records)?;
         self.post(changes.records, outbox.as_ref())?;
         *known = self.store.note(EPOCH)?;

@@ -93,7 +93,7 @@ impl Miner {
         let log = revision.withdrawn.iter().map(logged).collect::<Result<_>>()?;
         backend.upsert(WITHDRAWN, log, &Mode::Always)?;
         for pairs in revision.pairs.chunks(1000) {
-            backend.upsert(PAIRS, self.points(pairs)?, &Mode::Always)?;
+            self.put(pairs)?;
         }
         backend.delete(DOCUMENTS, &revision.withdrawn_documents)?;
         for pairs in revision.documents.chunks(50) {
@@ -113,17 +113,16 @@ impl Miner {
         backend.delete(RECORDS, &[id()])
     }
 
-    /// Each pair with a vector to search it by.
-    fn points(&self, pairs: &[Found]) -> Result<Vec<Point>> {
+    /// Writes each pair with a vector to search it by.
+    fn put(&self, pairs: &[Found]) -> Result<()> {
         let mut known = HashMap::new();
         for (space, ids) in by_space(pairs.iter().flat_map(|found| &found.sentences)) {
             known.extend(self.vectors(space, &ids)?);
         }
-        let point = |found: &Found| {
+        self.store.put_pairs(pairs.iter().map(|found| {
             let own = found.sentences.iter().filter_map(|(_, id)| known.get(id).map(Vec::as_slice));
-            open_point(found.id, midway(own), &found.pair)
-        };
-        pairs.iter().map(point).collect()
+            (found.id, midway(own), &found.pair)
+        }))
     }
 }
 

@@ -17,6 +17,7 @@ pub fn collection(space: Space) -> String {
         Unit::Sentence => "vectors",
         Unit::Page => "pages",
         Unit::Segment => "bitext",
+        Unit::Sketch => "sketches",
     };
     format!("{kind}_{}", space.lang)
 }

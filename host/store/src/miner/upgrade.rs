@@ -58,7 +58,7 @@ impl Miner {
                     keeps_versions: true,
                     ..Batch::default()
                 };
-                self.revise(batch).map(|_| true)
+                self.revise(batch, &|_, _| unreachable!("format 1 has no sketches")).map(|_| true)
             },
         )?;
         // A pair that was found again has its lots.
