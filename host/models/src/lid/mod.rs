@@ -6,9 +6,12 @@ mod table;
 mod train;
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 use std::io::Read;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
+use foldhash::quality::FixedState;
 use multiversion::multiversion;
 use table::{STEPS, Table};
 pub use train::train;
@@ -34,11 +37,20 @@ const LETTER_EVIDENCE: f32 = 1.75;
 const TEMPERATURE: f32 = 2.0;
 /// Labels that are less likely than the best by this many nats are left out.
 const HORIZON: f32 = 16.0;
+const MEMO_WORDS: usize = 1 << 14;
 
 pub struct Languages {
     tables: Vec<Table>,
     /// Of all tables in turn. An added language may have a label that is there already.
     labels: Vec<String>,
+    /// One for each thread that has classified at once.
+    memos: Mutex<Vec<Memo>>,
+}
+
+/// The scores of the words that were seen last, since most of any text is a few words.
+struct Memo {
+    hashes: Vec<u64>,
+    rows: Vec<i16>,
 }
 
 impl Languages {
@@ -64,13 +76,13 @@ impl Languages {
             tables.push(Table::read(&mut bytes, keep)?);
             if bytes.is_empty() {
                 let labels = tables.iter().flat_map(|table| table.header.labels.clone()).collect();
-                return Ok(Self { tables, labels });
+                return Ok(Self { tables, labels, memos: Mutex::default() });
             }
         }
     }
 
-    fn label(&self, text: &str, top: usize) -> Labels {
-        let scores = scores(self, &fold(text));
+    fn label(&self, text: &str, top: usize, memo: &mut Memo) -> Labels {
+        let scores = scores(self, &fold(text), memo);
         let highest = scores.iter().copied().max().unwrap_or_default();
         let nats = scores.iter().map(|score| (score - highest) as f32 / (STEPS * TEMPERATURE));
         let mut near = Vec::<(&String, f32)>::new();
@@ -91,27 +103,40 @@ impl Classifier for Languages {
     }
 
     fn classify(&self, texts: &[String], top: usize) -> Result<Vec<Labels>> {
-        Ok(texts.iter().map(|text| self.label(text, top)).collect())
+        let idle = self.memos.lock().expect("no panic").pop();
+        let mut memo = idle.unwrap_or_else(|| Memo {
+            hashes: vec![0; MEMO_WORDS],
+            rows: vec![0; MEMO_WORDS * self.labels.len()],
+        });
+        let labels = texts.iter().map(|text| self.label(text, top, &mut memo)).collect();
+        self.memos.lock().expect("no panic").push(memo);
+        Ok(labels)
     }
 }
 
 /// For each label, relative to a language that would be the best at every word.
 #[multiversion(targets("x86_64+avx2"))]
-fn scores(model: &Languages, folded: &str) -> Vec<i64> {
-    let (mut totals, mut own) = (vec![0; model.labels.len()], vec![0; model.labels.len()]);
+fn scores(model: &Languages, folded: &str, memo: &mut Memo) -> Vec<i64> {
+    let mut totals = vec![0; model.labels.len()];
     let mut room = Vec::with_capacity(table::ORDER * WORD_CHARS);
     for word in words(folded) {
-        let mut rest = &mut own[..];
-        for table in &model.tables {
-            let part;
-            (part, rest) = rest.split_at_mut(table.header.labels.len());
-            table.score(&word, part, &mut room);
+        let hash = FixedState::default().hash_one(&word);
+        let slot = hash as usize % MEMO_WORDS;
+        let own = &mut memo.rows[slot * totals.len()..][..totals.len()];
+        if std::mem::replace(&mut memo.hashes[slot], hash) != hash {
+            let mut rest = &mut own[..];
+            for table in &model.tables {
+                let part;
+                (part, rest) = rest.split_at_mut(table.header.labels.len());
+                table.score(&word, part, &mut room);
+            }
+            let highest = own.iter().copied().max().unwrap_or_default();
+            let most =
+                STEPS * (WORD_EVIDENCE + LETTER_EVIDENCE * word.len().saturating_sub(10) as f32);
+            own.iter_mut()
+                .for_each(|score| *score = score.saturating_sub(highest).max(-most as i16));
         }
-        let highest = own.iter().copied().max().unwrap_or_default();
-        let most = STEPS * (WORD_EVIDENCE + LETTER_EVIDENCE * word.len().saturating_sub(10) as f32);
-        for (total, score) in totals.iter_mut().zip(&own) {
-            *total += i64::from(score.saturating_sub(highest).max(-most as i16));
-        }
+        totals.iter_mut().zip(own).for_each(|(total, score)| *total += i64::from(*score));
     }
     totals
 }
