@@ -79,7 +79,9 @@ def fit(early: np.ndarray, final: np.ndarray, lines: np.ndarray) -> np.ndarray:
     early, final = (rows - rows.mean(1, keepdims=True) for rows in (early, final))
     early = early / (scale := np.sqrt(early.std((0, 1))))
     whole = early[:, :WHOLE]
-    apart = np.concatenate([(own := whole[lines == line]) - own.mean(0) for line in np.unique(lines)])
+    apart = np.concatenate(
+        [(own := whole[lines == line]) - own.mean(0) for line in np.unique(lines)]
+    )
     x, y = np.concatenate(early), np.concatenate(final)
     gram = x.T @ x
     gram += PENALTY * gram.diagonal().mean() * np.eye(len(gram)) + AGREEMENT * apart.T @ apart
@@ -93,7 +95,10 @@ def fit(early: np.ndarray, final: np.ndarray, lines: np.ndarray) -> np.ndarray:
 def main() -> None:
     listed = (MODELS / "src/encoder/coverage.rs").read_text().split('"')[3]
     langs, rng = re.findall(r"[a-z]{3}_[A-Z][a-z]{3}", listed), random.Random(1)
-    vocabulary, words = Tokenizer.from_file(str(LABSE / "tokenizer.json")).get_vocab(), defaultdict(list)
+    vocabulary, words = (
+        Tokenizer.from_file(str(LABSE / "tokenizer.json")).get_vocab(),
+        defaultdict(list),
+    )
     for word in sorted(vocabulary, key=vocabulary.__getitem__):
         if len(word) > 3 and word[0].isalpha():
             words[script(word)].append(word)
@@ -124,7 +129,10 @@ def main() -> None:
     tensors = {"matrix": matrix, "centre": centre}
     sample = np.array([at for at, line in enumerate(news) if len(line) > 60][::5])
     for lang, rows in zip(langs, embed("held-out", held_out, short).reshape(shape), strict=True):
-        shares, name = [found(rows, lang, np.arange(HELD_OUT), RIVAL)], NTREX.get(lang[:3], lang[:3])
+        shares, name = (
+            [found(rows, lang, np.arange(HELD_OUT), RIVAL)],
+            NTREX.get(lang[:3], lang[:3]),
+        )
         if shares[0] >= LEAST_FOUND and (DATA / f"ntrex/{name}.txt.gz").exists():
             rows = embed(name, list(np.array(read(f"ntrex/{name}"))[sample]), short)
             shares.append(found(rows, lang, len(flores) + sample, 1))

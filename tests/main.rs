@@ -1,9 +1,12 @@
 //! Tests of the real binary, with real models, real components and a real broker.
 
+mod api;
+mod clients;
 mod corpus;
 mod embed;
 mod endpoint;
 mod eval;
+mod explorer;
 mod export;
 mod faults;
 mod filters;
@@ -11,6 +14,7 @@ mod forget;
 mod generate;
 mod import;
 mod input;
+mod install;
 mod kafka;
 mod mine;
 mod pipeline;

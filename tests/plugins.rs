@@ -62,7 +62,7 @@ fn built_in_plugins_are_listed_with_their_settings_and_needs() {
     let listing = Desk::new().ok("plugin list").stdout;
     for part in [
         "extract: page or document -> document",
-        "setting langs (array, default [])",
+        "setting langs (list of string)",
         "needs   lid (classifier)",
     ] {
         assert_has(&listing, part);

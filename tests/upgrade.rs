@@ -1,4 +1,5 @@
 //! Stores that earlier releases wrote. Each in `stores/` is the example crawl, mined by that release.
+//! From format 2 on, one pair has a verdict.
 
 use std::process::Command;
 
@@ -37,8 +38,22 @@ fn format_1_is_read_as_it_is_and_upgrades_whole() {
 }
 
 #[test]
-fn mining_goes_on_in_format_1() {
-    let desk = stored(1);
+fn format_2_is_read_whole() {
+    let desk = stored(2);
+    assert_eq!(desk.pairs(""), *EXAMPLE_PAIRS);
+    assert_eq!(desk.ok("pairs --documents --format jsonl").records().len(), 3);
+    assert_eq!(field(&desk.rejects(), "reason"), ["other_language"]);
+    assert_has(&desk.ok("pairs --search ferry").stdout, "नौका");
+    let gold = desk.ok("pairs --gold --format jsonl").records();
+    assert_eq!(field(&gold, "method"), ["accepted"]);
+}
+
+#[test]
+fn mining_goes_on_in_each_format() {
+    (1..=sangam_store::FORMAT_VERSION).map(stored).for_each(mining_goes_on);
+}
+
+fn mining_goes_on(desk: Desk) {
     let old = "Our office has moved to the second floor of the bank building.";
     let new = "हमारा कार्यालय बैंक भवन की दूसरी मंज़िल पर चला गया है।";
     let crawl = CRAWL.to_owned() + &event("new", "hi", "2026-06-02", new);

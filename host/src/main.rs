@@ -8,12 +8,15 @@ mod endpoint;
 mod export;
 mod kafka;
 mod pipeline;
+mod reference;
 mod report;
+mod search;
 mod signals;
 mod sink;
 mod source;
 mod telemetry;
 mod wasm;
+mod web;
 
 use std::io;
 use std::process::ExitCode;

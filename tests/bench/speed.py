@@ -51,7 +51,7 @@ class Side:
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - start
         said = Path("log").read_text()
-        assert status == 0, said
+        assert status == 0, said[-2000:]
         seconds = float(re.findall(self.clock, said)[-1]) if self.clock else seconds
         return Run(seconds, usage.ru_maxrss // 1024, self.judge())
 
@@ -131,9 +131,11 @@ def translate(is_large: bool) -> None:
     Path("in.jsonl").write_bytes(jsonl(records))
 
     def chrf() -> str:
-        made = {int(own["id"]): own["text"] for own in map(json.loads, open("out.jsonl"))}  # noqa: SIM115
+        records = map(json.loads, Path("out.jsonl").read_bytes().splitlines())
+        made = {int(own["id"]): own["text"] for own in records}
         texts = [made.get(at, "") for at in range(len(sources))]
-        return f"chrF++ {sacrebleu.corpus_chrf(texts, [references], word_order=2).score:.1f}"
+        score = sacrebleu.corpus_chrf(texts, [references], word_order=2).score
+        return f"chrF++ {score:.1f}" + f" less {texts.count('')} lines" * ("" in texts)
 
     files = "<in.jsonl >out.jsonl"
     apply = "sangam apply translate --set model=google-t5/t5-small --set to=de"
@@ -156,11 +158,22 @@ def clean(is_large: bool) -> None:
 
 
 def interfaces(is_large: bool) -> None:
-    shell(f"{TOOLS}/make-crawl news; {'cat' if is_large else 'head'} news/crawl.jsonl >pages.jsonl")
+    shell(
+        f"{TOOLS}/make-crawl news; {'cat' if is_large else 'head -n 55'} news/crawl.jsonl >pages.jsonl"
+    )
     shell("rm -rf kept; sangam mine pages.jsonl --langs en,hi,ta,sw,am --store kept")
     pages, pairs = (
-        len(shell(own).splitlines()) for own in ("cat pages.jsonl", "sangam pairs --store kept --format jsonl")
+        len(shell(own).splitlines())
+        for own in ("cat pages.jsonl", "sangam pairs --store kept --format jsonl")
     )
+    topic = f"kafka://{os.environ['BROKER']}/crawl{pages}"
+    publish, options = (
+        f"sangam publish pages.jsonl --to {topic}",
+        "--langs en,hi,ta,sw,am --store store",
+    )
+    print(f"| `publish`, {pages} pages | {Side(publish).run().seconds:.3g} s | | |")
+    compare("`mine` from that topic", Side(f"sangam mine {topic} {options} --until-idle"))
+    compare("`mine` from the file", Side(f"sangam mine pages.jsonl {options}"))
     steps = "sangam apply extract <pages.jsonl >documents.jsonl"
     compare(f"`apply extract`, {pages} pages", Side(steps))
     for plugin in "lid", "clean", "split", "quality", "dedup", "mask", "translit --set to=Latn":
@@ -168,7 +181,9 @@ def interfaces(is_large: bool) -> None:
         side.run()
         compare(f"`apply {plugin.split()[0]}`", side)
     for form in "jsonl", "tmx", "parquet":
-        compare(f"`pairs`, {pairs:,} as {form}", Side(f"sangam pairs --store kept --out out.{form}"))
+        compare(
+            f"`pairs`, {pairs:,} as {form}", Side(f"sangam pairs --store kept --out out.{form}")
+        )
     search = "sangam pairs --store kept --search 'the river is rising' >/dev/null"
     compare("`pairs --search`, with loading the encoder", Side(search))
     compare("`mine` with no input", Side("sangam mine - --langs en,hi --store store </dev/null"))

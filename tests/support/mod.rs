@@ -1,8 +1,10 @@
 //! Runs `sangam` in a scratch folder, and a broker beside it.
 
 mod broker;
+mod browser;
 mod llm;
 mod qdrant;
+mod site;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -13,9 +15,11 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use broker::Broker;
+pub use browser::Browser;
 pub use llm::{KEY, Llm, Reply, Scripted};
 pub use qdrant::Qdrant;
 use serde_json::{Value, json};
+pub use site::{MARKUP, Site, explored};
 use tempfile::TempDir;
 
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");

@@ -20,7 +20,7 @@ const TWINS: usize = 4;
 const UNCHANGED_WEIGHT: f32 = 0.25;
 
 /// Two pages that translate each other.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct DocumentPair {
     pub id: Id,
     pub src_lang: Lang,
@@ -45,7 +45,7 @@ pub struct DocumentPair {
 }
 
 /// Sentences that translate each other, by their positions on each page.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Chunk {
     pub src: Vec<usize>,
     pub tgt: Vec<usize>,

@@ -6,8 +6,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// 128 bits of BLAKE3, written as a UUID because Qdrant's point ids are.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Id(pub u128);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema)]
+#[schemars(description = "A UUID.")]
+pub struct Id(#[schemars(with = "String")] pub u128);
 
 impl Id {
     /// The first part names what kind of thing the id is for.

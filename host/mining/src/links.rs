@@ -21,7 +21,9 @@ const MAX_CELLS: usize = 9_000_000;
 const BEADS: usize = 4;
 
 /// What speaks for aligning two pages.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Clue {
     /// They hold sentences that are each other's nearest.

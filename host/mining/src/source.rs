@@ -32,6 +32,14 @@ impl Source<'_> {
         [host].into_iter().chain(above.take(8)).map(|domain| Id::of(["site", domain])).collect()
     }
 
+    /// The one of [`Self::site_tags`] that a host shares with its subdomains.
+    pub fn site(site: &str) -> anyhow::Result<Id> {
+        let host = site.rsplit("://").next().unwrap_or_default().trim_end_matches('/');
+        let tag = Source { url: Some(site), fetched_at: None }.site_tags().first().copied();
+        tag.filter(|_| !host.contains(['/', '?', '*']))
+            .ok_or_else(|| anyhow::anyhow!("{site:?} is no host like paper.example"))
+    }
+
     pub fn tags(self) -> Vec<Id> {
         self.url_tag().into_iter().chain(self.site_tags()).collect()
     }

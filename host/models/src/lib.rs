@@ -15,7 +15,7 @@ mod weights;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-pub use onnx::{Device, Precision};
+pub use onnx::{Device, Precision, runtime};
 
 /// Where prepared graphs and compiled plugins are kept. All of it can be made again.
 pub fn cache_dir() -> Result<PathBuf> {

@@ -1,18 +1,17 @@
 //! `sangam forget`.
 
-use std::cell::OnceCell;
 use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use sangam_models::Device;
-use sangam_models::encoder::Encoder;
 use sangam_sdk::Lang;
 use sangam_store::{Forget as Rule, Job, Miner, Reader, Store};
 
 use super::{KafkaArgs, StoreArg, moment};
 use crate::kafka::{Topic, TopicWriter};
-use crate::sink::{TopicFeed, encoder_id, vectors};
+use crate::search::Searcher;
+use crate::sink::{TopicFeed, vectors};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
@@ -50,14 +49,9 @@ impl Forget {
         let miner =
             encoder.clone().map(|encoder| Miner::new(store.clone(), encoder, job)).transpose()?;
         // After an early exit, a sentence that loses its partner may need a vector for the next.
-        let loaded = OnceCell::new();
+        let searcher = Searcher::new(None, Device::Auto);
         let embed = |unit, texts: &[(Lang, &str)]| {
-            if let (None, Some(stored)) = (loaded.get(), &encoder) {
-                let encoder = Encoder::load(&stored.name, Device::Auto)?;
-                stored.ensure_same(&encoder_id(&encoder))?;
-                _ = loaded.set(encoder);
-            }
-            vectors(loaded.get().expect("a miner has an encoder"), unit, texts)
+            vectors(&*searcher.encoder(encoder.as_ref().expect("a miner has one"))?, unit, texts)
         };
         let (mut pages, mut pairs) = (0, 0);
         for &rule in &rules {
@@ -69,6 +63,7 @@ impl Forget {
                 .unwrap_or_default();
             (pages, pairs) = (pages + done.removed, pairs + done.withdrawn);
         }
+        store.forget_reviews(&rules)?;
         let rejects = store.forget_rejects(&rules)?;
         log::info!("forgot {pages} pages and {rejects} rejects, and withdrew {pairs} pairs");
         Ok(())

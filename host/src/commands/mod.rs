@@ -3,6 +3,7 @@
 mod adapt;
 mod apply;
 mod clean;
+mod doctor;
 mod embed;
 mod eval;
 mod forget;
@@ -15,13 +16,16 @@ mod plugin;
 mod publish;
 mod rejects;
 mod run;
+mod serve;
 mod sets;
 mod train;
 mod upgrade;
 mod words;
 
+use std::io::Write;
+
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use kafka_args::KafkaArgs;
@@ -35,6 +39,7 @@ use crate::pipeline::config::DEFAULT_STORE;
 use crate::pipeline::{self, Options, Resources, Spec};
 use crate::source::{Address, TextUnit};
 use crate::telemetry::{Listen, Telemetry};
+use crate::web::Site;
 
 /// Builds training data for low-resource languages from a stream of crawled pages.
 #[derive(Parser)]
@@ -57,6 +62,9 @@ pub struct Cli {
     /// Serve /metrics, /healthz and /readyz. A port alone is on loopback
     #[arg(long, global = true, value_name = "[HOST:]PORT", help_heading = "Operation")]
     metrics: Option<Listen>,
+    /// While a pipeline runs, serve what `sangam serve` does, with its live rates
+    #[arg(long, global = true, value_name = "[HOST:]PORT", help_heading = "Operation")]
+    serve: Option<Listen>,
     /// How long a run may take to save its work after Ctrl-C or SIGTERM
     #[arg(
         long,
@@ -78,6 +86,8 @@ enum Command {
     Import(import::Import),
     /// List, search or export the pairs
     Pairs(pairs::Pairs),
+    /// Explore, search and review a store in a browser, or through an API
+    Serve(serve::Serve),
     /// Write training sets in stages: synthetic, supplementary and gold
     Sets(sets::Sets),
     /// Write conversations as JSON Lines or Parquet for fine-tuning
@@ -109,6 +119,13 @@ enum Command {
     /// Train a model
     #[command(subcommand)]
     Train(train::Train),
+    /// Check the runtime, the device, the model, a store and a broker
+    Doctor(doctor::Doctor),
+    /// Print completions for a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
@@ -208,7 +225,26 @@ impl Cli {
     pub fn run(self) -> Result<()> {
         crate::signals::set_drain_seconds(self.drain_seconds);
         let _telemetry = Telemetry::start(self.metrics.as_ref())?;
+        if let Some(listen) = &self.serve {
+            let runs = matches!(
+                self.command,
+                Command::Mine(_) | Command::Clean(_) | Command::Import(_) | Command::Run(_)
+            );
+            anyhow::ensure!(
+                runs,
+                "--serve goes with mine, clean, import and run; `sangam serve --listen` serves a store"
+            );
+            Site::bind(listen)?.reserve();
+            crate::telemetry::start_measuring();
+        }
         match self.command {
+            Command::Serve(command) => command.run(),
+            Command::Doctor(command) => command.run(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "sangam", &mut script);
+                Ok(std::io::stdout().write_all(&script)?)
+            }
             Command::Forget(command) => command.run(),
             Command::Mine(command) => command.run(),
             Command::Clean(command) => command.run(),

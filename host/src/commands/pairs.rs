@@ -6,13 +6,12 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use jiff::Timestamp;
 use sangam_mining::{DEFAULT_MIN_SCORE, Direction, LOTS, Split};
-use sangam_models::encoder::Encoder;
 use sangam_sdk::Lang;
 use sangam_store::{PairFilter, Reader};
 
 use super::{DeviceArg, StoreArg, moment};
 use crate::export::{self, Benchmarks, Format, Row, Shape, derive};
-use crate::sink::encoder_id;
+use crate::search::Searcher;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("rows").multiple(false))]
@@ -44,6 +43,9 @@ pub struct Pairs {
     /// List sentences of one language that share a translation
     #[arg(long, group = "rows")]
     paraphrases: bool,
+    /// List the pairs that people accepted or corrected in `sangam serve`
+    #[arg(long, group = "rows", conflicts_with = "min_score")]
+    gold: bool,
     /// Only what was found after this time: 2026-06-01, 2026-06-01T08:00:00Z, or 12h for so long ago
     #[arg(long, value_name = "TIME", value_parser = moment)]
     since: Option<Timestamp>,
@@ -156,8 +158,9 @@ impl Pairs {
         );
         let has =
             |src, tgt| known.iter().any(|direction| direction.is_like(Direction { src, tgt }));
-        let is_direct =
-            self.search.is_none() && self.pivot.is_none() && !(self.documents || self.paraphrases);
+        let is_direct = self.search.is_none()
+            && self.pivot.is_none()
+            && !(self.documents || self.paraphrases || self.gold);
         Ok(match self.langs[..] {
             _ if self.documents => Shape::Documents,
             [] | [_] if self.multi_way => anyhow::bail!("--multi-way needs two --langs or more"),
@@ -195,31 +198,35 @@ impl Pairs {
     }
 
     fn rows(&self, store: &Reader, each: derive::Each) -> Result<()> {
-        let filter =
-            PairFilter { langs: self.langs.clone(), min_score: self.min_score, since: self.since };
-        let is_reversed = |tgt: Lang| self.langs.len() > 1 && tgt == self.langs[0];
+        let filter = PairFilter {
+            langs: self.langs.clone(),
+            min_score: self.min_score,
+            since: self.since,
+            ..PairFilter::default()
+        };
         let mut direct = |mut pair: sangam_sdk::Pair| {
-            if is_reversed(pair.tgt_lang) {
+            if filter.reverses(pair.tgt_lang) {
                 pair.reverse();
             }
             each(Row::Pair(pair))
         };
         match (&self.search, self.pivot) {
             (Some(text), _) => {
-                let stored =
-                    store.manifest()?.encoder.context("nothing has been mined into this store")?;
-                let encoder =
-                    Encoder::load(self.model.as_ref().unwrap_or(&stored.name), self.device.device)?;
-                stored.ensure_same(&encoder_id(&encoder))?;
-                let limit = self.limit.unwrap_or(10).clamp(1, 1_000_000);
-                let found = store.search_pairs(&encoder.embed(&[text])?[0], &filter, limit)?;
+                let searcher = Searcher::new(self.model.clone(), self.device.device);
+                let found = searcher.search(
+                    store,
+                    text,
+                    &filter,
+                    self.limit.unwrap_or(10).clamp(1, 1_000_000),
+                )?;
                 found.into_iter().try_for_each(|pair| direct(pair).map(drop))
             }
             (_, Some(pivot)) => derive::pivots(store, &filter, pivot, each),
+            _ if self.gold => store.gold(&filter, direct),
             _ if self.multi_way => derive::multi_way(store, &filter, &self.placeholder, each),
             _ if self.paraphrases => derive::paraphrases(store, &filter, each),
             _ if self.documents => store.documents(&filter, |mut pair| {
-                if is_reversed(pair.tgt_lang) {
+                if filter.reverses(pair.tgt_lang) {
                     pair.reverse();
                 }
                 each(Row::Documents(pair))

@@ -113,15 +113,18 @@ fn through(store: &Reader, filter: &PairFilter, pivot: Lang) -> Result<Groups> {
         _ => [&filter.langs[..], &[pivot]].concat(),
     };
     let mut groups = Groups::default();
-    store.pairs(&PairFilter { langs, min_score: filter.min_score, since: None }, |mut pair| {
-        if pair.tgt_lang == pivot {
-            pair.reverse();
-        }
-        if pair.src_lang == pivot {
-            groups.add(key(&pair, ""), &pair)?;
-        }
-        Ok(true)
-    })?;
+    store.pairs(
+        &PairFilter { langs, min_score: filter.min_score, ..PairFilter::default() },
+        |mut pair| {
+            if pair.tgt_lang == pivot {
+                pair.reverse();
+            }
+            if pair.src_lang == pivot {
+                groups.add(key(&pair, ""), &pair)?;
+            }
+            Ok(true)
+        },
+    )?;
     Ok(groups)
 }
 

@@ -16,7 +16,7 @@ struct Causes(Mutex<Vec<(Option<RDKafkaErrorCode>, String)>>);
 
 impl Topic {
     /// Its partitions; `None` if the broker has no such topic.
-    pub(super) fn find(&self, settings: &Settings) -> Result<Option<Vec<i32>>> {
+    pub fn find(&self, settings: &Settings) -> Result<Option<Vec<i32>>> {
         let probe: BaseProducer<Causes> = self
             .config(&[("allow.auto.create.topics", "false")], settings, &[])
             .create_with_context(Causes::default())

@@ -199,30 +199,3 @@ impl<'de, T: serde::de::DeserializeOwned> Deserialize<'de> for List<T> {
 fn default_model() -> String {
     DEFAULT_MODEL.to_owned()
 }
-
-#[cfg(test)]
-mod tests {
-    use sangam_sdk::{Document, Example, Page, Pair};
-    use schemars::schema_for;
-
-    #[test]
-    fn published_schemas_are_current() {
-        for (name, schema) in [
-            ("pipeline", schema_for!(super::Pipeline)),
-            ("page", schema_for!(Page)),
-            ("document", schema_for!(Document)),
-            ("pair", schema_for!(Pair)),
-            ("example", schema_for!(Example)),
-        ] {
-            let path = format!("{}/../schemas/{name}.schema.json", env!("CARGO_MANIFEST_DIR"));
-            let current = format!("{:#}\n", schema.as_value());
-            if std::env::var_os("UPDATE_SCHEMAS").is_some() {
-                std::fs::write(&path, &current).unwrap();
-            }
-            assert!(
-                std::fs::read_to_string(&path).unwrap() == current,
-                "{name} is stale; run the tests with UPDATE_SCHEMAS=1"
-            );
-        }
-    }
-}

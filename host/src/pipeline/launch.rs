@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use crossbeam_channel::{RecvTimeoutError, bounded};
 
-use super::check::{SinkPlan, SourcePlan};
+use super::check::{SinkPlan, SourcePlan, Target};
 use super::ends::Ends;
 use super::engine::Engine;
 use super::graph::Graph;
@@ -16,6 +16,7 @@ use super::{Plan, Resources, Spec};
 use crate::endpoint::BudgetSpent;
 use crate::report::Report;
 use crate::source::{Address, Retry};
+use crate::web::{Explorer, Node, Pipeline, Site};
 use crate::{console, signals, telemetry};
 
 /// How often progress is logged where there is no terminal to show it on.
@@ -43,6 +44,10 @@ pub fn launch(plan: Plan, resources: &Arc<Resources>, options: Options) -> Resul
     let Ends { sources, sinks, ledger, endless, resumes } =
         Ends::open(&plan, resources, &options, &report)?;
 
+    if let Some(site) = Site::reserved() {
+        ensure!(ledger.is_some(), "--serve shows a store, and a dry run has none");
+        site.serve(explorer(&plan)?);
+    }
     signals::listen(options.reload.is_some())?;
     let graph = Arc::new(RwLock::new(Arc::new(plan.graph)));
     let engine = Engine {
@@ -101,6 +106,24 @@ pub fn launch(plan: Plan, resources: &Arc<Resources>, options: Options) -> Resul
     }
     lines.into_iter().chain(spent).for_each(|line| log::info!("{line}"));
     Ok(())
+}
+
+fn explorer(plan: &Plan) -> Result<Explorer> {
+    let sources = plan.sources.iter().map(|source| (&source.name, None));
+    let stages = plan.graph.stages.iter().map(|stage| (&stage.name, Some(&stage.tap)));
+    let sinks = plan.graph.sinks.iter().map(|(name, tap)| (name, Some(tap)));
+    let nodes = sources.chain(stages).chain(sinks).map(|(name, tap)| Node {
+        name: name.clone(),
+        inputs: tap.iter().flat_map(|tap| tap.inputs.as_slice()).cloned().collect(),
+        ..Node::default()
+    });
+    let pipeline =
+        Pipeline { name: plan.name.clone(), nodes: nodes.collect(), lag: Default::default() };
+    let files = plan.sinks.iter().filter_map(|sink| match &sink.target {
+        Target::Records(Address::Path(path)) => Some(path.clone()),
+        _ => None,
+    });
+    Explorer::of_run(&plan.store, pipeline, files.collect())
 }
 
 fn reload(

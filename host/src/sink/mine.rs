@@ -113,7 +113,7 @@ impl MineSink {
                 self.store.count_pairs(&PairFilter {
                     langs: vec![direction.src, direction.tgt],
                     min_score,
-                    since: None,
+                    ..PairFilter::default()
                 })
             };
             let (listed, all) = (count(DEFAULT_MIN_SCORE)?, count(0.0)?);

@@ -14,7 +14,7 @@ static STARTED: AtomicBool = AtomicBool::new(false);
 
 /// From `HOST:PORT`, or from a port alone, which is on loopback.
 #[derive(Clone)]
-pub struct Listen(SocketAddr);
+pub struct Listen(pub SocketAddr);
 
 /// The models are loaded, and the sources and sinks are open.
 pub fn note_started() {

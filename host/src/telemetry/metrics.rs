@@ -95,6 +95,7 @@ pub fn count_mined(added: &Added) {
 }
 
 pub fn set_lag(topic: &str, lag: i64) {
+    super::live::set_lag(topic, lag);
     METRICS.lag.record(lag, &[KeyValue::new("topic", topic.to_owned())]);
 }
 

@@ -1,6 +1,7 @@
 //! Metrics, traces and health, through OpenTelemetry. Nothing is sent or served unless asked for.
 
 mod listener;
+pub mod live;
 pub mod metrics;
 mod trace;
 
@@ -58,7 +59,7 @@ impl Telemetry {
             }
             global::set_meter_provider(telemetry.meters.insert(meters.build()).clone());
             metrics::start();
-            MEASURING.store(true, Ordering::SeqCst);
+            start_measuring();
         }
         if exports("TRACES")? {
             let exporter =
@@ -81,6 +82,10 @@ impl Drop for Telemetry {
             log::warn!("the last telemetry was not delivered: {error}");
         }
     }
+}
+
+pub fn start_measuring() {
+    MEASURING.store(true, Ordering::SeqCst);
 }
 
 /// Whether anyone looks at the metrics, so that those which cost a request are worth it.

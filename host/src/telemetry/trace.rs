@@ -10,8 +10,8 @@ use opentelemetry::{Context, KeyValue, global};
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use sangam_mining::Id;
 
-use super::TRACING;
 use super::metrics::METRICS;
+use super::{TRACING, live};
 
 /// When a record was published, and the trace that it is in. Its span ends with the last clone.
 #[derive(Clone)]
@@ -85,12 +85,14 @@ impl Step {
         let traces = events.filter_map(Event::recorded).cloned().collect();
         let step = Self { name: name.to_owned(), start: SystemTime::now(), count, traces };
         METRICS.depth.add(count as i64, &step.labels());
+        live::add(name, 0, count as i64);
         step
     }
 
     /// A step that is dropped without this was given up.
     pub fn finish(self) {
         if self.count > 0 {
+            live::add(&self.name, self.count, 0);
             METRICS.records.add(self.count as u64, &self.labels());
             METRICS
                 .duration
@@ -109,6 +111,7 @@ impl Step {
 
 impl Drop for Step {
     fn drop(&mut self) {
+        live::add(&self.name, 0, -(self.count as i64));
         METRICS.depth.add(-(self.count as i64), &self.labels());
     }
 }

@@ -25,17 +25,7 @@ impl Forget {
 
     /// A host with its subdomains.
     pub fn site(site: &str) -> Result<Self> {
-        let is_host = !site
-            .rsplit("://")
-            .next()
-            .unwrap_or_default()
-            .trim_end_matches('/')
-            .contains(['/', '?', '*']);
-        let tag = Source { url: Some(site), fetched_at: None }.site_tags().first().copied();
-        let tag = tag
-            .filter(|_| is_host)
-            .with_context(|| format!("{site:?} is no host like paper.example"))?;
-        Ok(Self { tag: Some(tag), before: Timestamp::now() })
+        Ok(Self { tag: Some(Source::site(site)?), before: Timestamp::now() })
     }
 
     pub fn before(before: Timestamp) -> Result<Self> {

@@ -11,6 +11,7 @@
 //! | `documents` | Each pair of documents as its payload |
 //! | `withdrawn` | When each pair was last withdrawn, for a feed that missed it |
 //! | `rejects` | Records that were set aside |
+//! | `reviews` | People's verdicts and ratings |
 //! | `keys` | Plugins' shared keys |
 
 mod backend;
@@ -22,11 +23,11 @@ mod miner;
 pub mod outage;
 mod pairs;
 mod rejects;
+mod reviews;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use backend::relay::{self, Holder};
 use backend::server::Server;
 use backend::{Condition, Filter, Mode, Point, Read, Schema, Write};
@@ -35,6 +36,7 @@ pub use location::{Layout, Location};
 pub use miner::{Added, Embedded, EncoderId, Feed, Job, Miner};
 pub use pairs::PairFilter;
 pub use rejects::Reject;
+pub use reviews::{Review, Subject, Verdict};
 use sangam_mining::{Id, Rules};
 use sangam_sdk::Meta;
 use serde::de::DeserializeOwned;
@@ -44,6 +46,9 @@ pub const FORMAT_VERSION: u32 = 2;
 const META: &str = "meta";
 /// The payload key that records are found by.
 const TAG: &str = "tag";
+
+/// Payloads with their ids, and the id to go on from.
+type Page<T> = (Vec<(Id, T)>, Option<Id>);
 
 /// A store open for reading. Any number of processes can have one, while another writes.
 pub struct Reader {
@@ -138,13 +143,24 @@ impl Reader {
     ) -> Result<()> {
         let mut from = None;
         loop {
-            let (points, next) = self.backend.scroll(collection, filter, from, page)?;
-            let read = |point: Point| Ok((point.id, serde_json::from_value(point.payload.into())?));
-            if !each(points.into_iter().map(read).collect::<Result<_>>()?)? || next.is_none() {
+            let (items, next) = self.page(collection, filter, from, page)?;
+            if !each(items)? || next.is_none() {
                 return Ok(());
             }
             from = next;
         }
+    }
+
+    fn page<T: DeserializeOwned>(
+        &self,
+        collection: &str,
+        filter: &Filter,
+        from: Option<Id>,
+        limit: usize,
+    ) -> Result<Page<T>> {
+        let (points, next) = self.backend.scroll(collection, filter, from, limit)?;
+        let read = |point: Point| Ok((point.id, serde_json::from_value(point.payload.into())?));
+        Ok((points.into_iter().map(read).collect::<Result<_>>()?, next))
     }
 }
 
@@ -153,8 +169,8 @@ impl Store {
     pub fn open(location: &Location) -> Result<Self> {
         let (backend, holder): (Arc<dyn Write>, _) = match location {
             Location::Folder(dir) => {
-                let holder =
-                    hold(dir).with_context(|| format!("opening the store at {location}"))?;
+                let holder = Holder::for_writing(dir)
+                    .with_context(|| format!("opening the store at {location}"))?;
                 (holder.embedded.clone(), Some(holder))
             }
             Location::Server { address, prefix, layout } => {
@@ -200,21 +216,6 @@ impl std::ops::Deref for Store {
     fn deref(&self) -> &Reader {
         &self.reader
     }
-}
-
-fn hold(dir: &std::path::Path) -> Result<Holder> {
-    std::fs::create_dir_all(dir)?;
-    // A reader has the folder for a moment only.
-    let deadline = Instant::now() + Duration::from_secs(5);
-    while Instant::now() < deadline {
-        if let Some(holder) = Holder::try_open(dir)? {
-            return Ok(holder);
-        }
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    bail!(
-        "another process has it open. A folder takes one writer at a time; several need a Qdrant server"
-    )
 }
 
 fn note_id(name: &str) -> Id {

@@ -28,8 +28,10 @@ pub const INDEXES: &[(&str, Index)] = &[
 pub struct PairFilter {
     /// One language: pairs that have it. Several: pairs between them. None: all.
     pub langs: Vec<Lang>,
-    /// A trusted pair passes whatever its score.
+    /// A trusted pair passes whatever its score, unless a range is asked for with `below`.
     pub min_score: f64,
+    pub below: Option<f64>,
+    pub method: Option<String>,
     /// Only those found after this time.
     pub since: Option<Timestamp>,
 }
@@ -76,6 +78,48 @@ impl Reader {
         self.scan(DOCUMENTS, &filter.into(), 50, each)
     }
 
+    /// Up to `limit` pairs from the id `from` on, and the id to go on from.
+    pub fn pairs_from(
+        &self,
+        filter: &PairFilter,
+        from: Option<Id>,
+        limit: usize,
+    ) -> Result<(Vec<Pair>, Option<Id>)> {
+        let (pairs, next) = self.page(PAIRS, &filter.into(), from, limit)?;
+        Ok((self.once_each(pairs, filter)?, next))
+    }
+
+    pub fn documents_from(
+        &self,
+        filter: &PairFilter,
+        from: Option<Id>,
+        limit: usize,
+    ) -> Result<(Vec<DocumentPair>, Option<Id>)> {
+        let (pairs, next) = self.page(DOCUMENTS, &filter.into(), from, limit)?;
+        Ok((pairs.into_iter().map(|(_, pair)| pair).collect(), next))
+    }
+
+    pub fn pair(&self, id: Id) -> Result<Option<Pair>> {
+        Ok(self.pairs_by_id(&[id])?.remove(&id))
+    }
+
+    /// Calls `each` with the pairs that were withdrawn after `since`, and are not back.
+    pub fn withdrawn(
+        &self,
+        since: Timestamp,
+        mut each: impl FnMut(Id) -> Result<()>,
+    ) -> Result<()> {
+        let filter = Filter(vec![vec![Condition::After("at".into(), since)]]);
+        self.scan_pages::<serde::de::IgnoredAny>(WITHDRAWN, &filter, 2000, |page| {
+            let ids = Vec::from_iter(page.into_iter().map(|(id, _)| id));
+            let back = self.pairs_by_id(&ids)?;
+            ids.into_iter()
+                .filter(|id| !back.contains_key(id))
+                .try_for_each(&mut each)
+                .map(|()| true)
+        })
+    }
+
     /// The pairs nearest in meaning to `vector`, nearest first.
     pub fn search_pairs(
         &self,
@@ -120,6 +164,19 @@ impl Reader {
     }
 }
 
+impl PairFilter {
+    /// Whether a pair with this target language is shown the other way round.
+    pub fn reverses(&self, tgt: Lang) -> bool {
+        self.langs.len() > 1 && tgt == self.langs[0]
+    }
+
+    pub fn has_langs(&self, pair: &Pair) -> bool {
+        let count =
+            [pair.src_lang, pair.tgt_lang].iter().filter(|own| self.langs.contains(own)).count();
+        count >= self.langs.len().min(2)
+    }
+}
+
 impl From<&PairFilter> for Filter {
     fn from(filter: &PairFilter) -> Self {
         let langs: Vec<String> = filter.langs.iter().map(Lang::to_string).collect();
@@ -131,7 +188,13 @@ impl From<&PairFilter> for Filter {
             _ => vec![vec![src], vec![tgt]],
         };
         let good = Condition::AtLeast("score".into(), filter.min_score);
-        all.push(vec![good, Condition::Is("trusted".into())]);
+        match filter.below {
+            Some(below) => all.extend([vec![good], vec![Condition::Below("score".into(), below)]]),
+            None => all.push(vec![good, Condition::Is("trusted".into())]),
+        }
+        all.extend(
+            filter.method.clone().map(|own| vec![Condition::OneOf("method".into(), vec![own])]),
+        );
         all.extend(filter.since.map(|since| vec![Condition::After("found_at".into(), since)]));
         Self(all)
     }

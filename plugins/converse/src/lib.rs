@@ -20,7 +20,9 @@ pub struct Converse {
     model: String,
     /// The one that plays the user. Default: `model`.
     user_model: Option<String>,
+    /// The instruction to the one that plays the user: a template.
     user: String,
+    /// Likewise for the assistant.
     assistant: String,
     /// How often each speaks.
     #[schemars(range(min = 1, max = 50))]
@@ -33,8 +35,10 @@ pub struct Converse {
     /// Of one message.
     #[schemars(range(min = 1))]
     max_tokens: u32,
+    /// Of sampling.
     #[schemars(range(min = 0, max = 2))]
     temperature: f32,
+    /// Another gives other samples.
     seed: u64,
     #[serde(skip)]
     checks: Checks,

@@ -11,6 +11,7 @@ use serde_json::Value;
 pub struct Fill {
     /// The example's keys. Their strings are templates, which see the record's keys.
     output: Meta,
+    /// The examples' `method`.
     #[serde(default = "templated")]
     method: String,
 }

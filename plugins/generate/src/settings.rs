@@ -16,7 +16,9 @@ pub struct Generate {
     /// One of the pipeline's endpoints.
     #[allow(dead_code, reason = "the host reads it")]
     model: String,
+    /// A template.
     pub(crate) system: Option<String>,
+    /// A template, which sees the record's keys.
     pub(crate) prompt: String,
     /// A JSON Schema of one example, which is an object. Its properties are all required, unless it
     /// lists some.
@@ -37,12 +39,15 @@ pub struct Generate {
     pub(crate) quoted: BTreeMap<String, String>,
     /// More keys for an example, such as `messages`. Their strings are templates, which see it too.
     pub(crate) output: Meta,
+    /// The examples' `method`.
     pub(crate) method: String,
     /// Of one answer.
     #[schemars(range(min = 1))]
     pub(crate) max_tokens: u32,
+    /// Of sampling.
     #[schemars(range(min = 0, max = 2))]
     pub(crate) temperature: f32,
+    /// Another gives other samples.
     pub(crate) seed: u64,
     #[serde(skip)]
     pub(crate) seeds: Vec<Value>,

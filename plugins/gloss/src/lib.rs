@@ -15,6 +15,7 @@ const BOLDNESS: f32 = 2.5;
 /// Translates a pair's source word by word, with a `dictionary`.
 #[derive(Deserialize, JsonSchema)]
 pub struct Gloss {
+    /// The language that the source is put into.
     to: Lang,
     /// Move each word within its clause to where the dictionary has seen its translation stand.
     #[serde(default)]

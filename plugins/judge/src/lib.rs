@@ -38,6 +38,7 @@ pub struct Judge {
     /// One of the pipeline's endpoints.
     #[allow(dead_code, reason = "the host reads it")]
     model: String,
+    /// Each is rated from 1 to 5.
     #[schemars(length(min = 1))]
     criteria: Vec<String>,
     /// The least for each.
@@ -47,6 +48,7 @@ pub struct Judge {
     system: String,
     /// The keys that the model is shown. Default: all but those that say where the record came from.
     fields: Vec<String>,
+    /// Of one answer.
     #[schemars(range(min = 1))]
     max_tokens: u32,
 }

@@ -13,7 +13,9 @@ use serde_json::Value;
 pub struct Mask {
     /// What stands in for an e-mail address.
     email: String,
+    /// For an IP address.
     ip: String,
+    /// For a phone number.
     phone: String,
 }
 

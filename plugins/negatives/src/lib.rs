@@ -10,10 +10,13 @@ const NEIGHBOURS: &str = "neighbours";
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Negatives {
-    /// The keys that hold those three. An example needs no answer.
+    /// The key that holds the query.
     query: String,
+    /// The key that holds the right passage.
     passage: String,
+    /// The key that holds the answer, if there is one.
     answer: String,
+    /// Negatives for each example.
     #[schemars(range(min = 1, max = 50))]
     count: usize,
 }

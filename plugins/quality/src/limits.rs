@@ -33,11 +33,13 @@ macro_rules! limits {
 }
 
 limits! {
+    /// In the document.
     min_words: f32 = 25.0,
     /// Of `lid`'s `lang_score`, where there is one.
     min_lang_score: f32 = 0.0,
     /// The mean, in characters.
     min_word_length: f32 = 1.0,
+    /// Likewise.
     max_word_length: f32 = 20.0,
     /// The share of words among words, numbers and marks.
     min_word_share: f32 = 0.5,

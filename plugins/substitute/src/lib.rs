@@ -30,6 +30,7 @@ pub struct Substitute {
     rare: f32,
     /// The most by which the perplexity around the word may be multiplied, on either side.
     max_ratio: f32,
+    /// Of the choice among rare words.
     seed: u64,
     #[serde(skip)]
     langs: Option<[Lang; 2]>,

@@ -14,6 +14,7 @@ use crate::checks;
 pub struct Translate {
     /// A name on the Hugging Face hub, a folder, or one of the pipeline's endpoints.
     pub(crate) model: String,
+    /// The language to translate into.
     pub(crate) to: Lang,
     /// Default: each record's own language, or else the one that its text is found to be in.
     pub(crate) from: Option<Lang>,

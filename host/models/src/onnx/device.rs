@@ -32,6 +32,14 @@ pub enum Precision {
 }
 
 impl Device {
+    /// What it comes to on this machine.
+    pub fn describe(self) -> Result<String> {
+        self.start(|_, cuda| {
+            let products = if super::multiply::is_best() { " with AVX-512 VNNI" } else { "" };
+            Ok(format!("{}{}", super::Workers::new(cuda)?, if cuda { "" } else { products }))
+        })
+    }
+
     /// `load` is told the device's quick precision, and whether it is CUDA.
     pub(crate) fn start<T>(self, load: impl Fn(Precision, bool) -> Result<T>) -> Result<T> {
         if self != Self::Cpu {

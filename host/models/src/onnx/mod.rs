@@ -19,5 +19,5 @@ pub use builder::{Attribute, Builder, Type};
 pub use cache::cached;
 pub use device::{Device, Precision};
 pub use kernels::{dot, rotate};
-pub use session::{Input, Output, Room, Session};
+pub use session::{Input, Output, Room, Session, runtime};
 pub use workers::Workers;

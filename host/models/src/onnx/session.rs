@@ -129,6 +129,13 @@ impl Room {
     }
 }
 
+/// Loads ONNX Runtime, and says which file that is.
+pub fn runtime() -> Result<String> {
+    environment()?;
+    let library = library()?;
+    Ok(library.canonicalize().unwrap_or(library).display().to_string())
+}
+
 /// Why CUDA can't run, if it can't.
 pub fn cuda_obstacle() -> Result<Option<String>> {
     let builder = ort::session::Session::builder(environment()?)?;
@@ -167,12 +174,14 @@ fn environment() -> Result<&'static Environment> {
         .map_err(|error| anyhow!("{error}"))
 }
 
-/// The one that the user names, else the one that set-up installs, else the system's.
+/// The one that the user names, else the release archive's, set-up's or the system's.
 fn library() -> Result<PathBuf> {
     if let Some(path) = std::env::var_os("ORT_DYLIB_PATH") {
         return Ok(path.into());
     }
     let name = format!("libonnxruntime{}", std::env::consts::DLL_SUFFIX);
-    let installed = crate::tools_dir()?.join("onnxruntime").join(&name);
-    Ok(if installed.exists() { installed } else { name.into() })
+    let packed = std::env::current_exe().map(|own| own.with_file_name("../lib/sangam")).ok();
+    let installed = crate::tools_dir().map(|dir| dir.join("onnxruntime")).ok();
+    let mut paths = packed.into_iter().chain(installed).map(|dir| dir.join(&name));
+    Ok(paths.find(|path| path.exists()).unwrap_or(name.into()))
 }

@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use project::{Language, Project};
 use sangam_sandbox::Manifest;
-use serde_json::Value;
 
 use crate::console::printable;
 use crate::pipeline::{BUILT_IN, Resources};
+use crate::reference::{Key, about, keys, signature};
 
 #[derive(clap::Subcommand)]
 pub enum Plugin {
@@ -66,22 +66,14 @@ impl Plugin {
 }
 
 fn describe(name: &str, manifest: &Manifest) -> Vec<String> {
-    let about = |schema: &Value| schema["description"].as_str().unwrap_or_default().to_owned();
-    let takes = manifest.takes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ");
-    let gives = manifest.gives.map_or("the same".to_owned(), |kind| kind.to_string());
+    let settings = &manifest.settings;
     let mut lines =
-        vec![format!("{name}: {takes} -> {gives}"), format!("  {}", about(&manifest.settings))];
-    for (key, schema) in manifest.settings["properties"].as_object().into_iter().flatten() {
-        let required = manifest.settings["required"]
-            .as_array()
-            .is_some_and(|required| required.iter().any(|own| own == key));
-        let default =
-            if required { "required".to_owned() } else { format!("default {}", schema["default"]) };
-        let kind = schema.get("type").map_or("value".to_owned(), |kind| {
-            kind.to_string().replace(['"', '[', ']'], "").replace(',', " or ")
-        });
-        lines.push(format!("  setting {key} ({kind}, {default})  {}", about(schema)));
-    }
+        vec![format!("{name}: {}", signature(manifest)), format!("  {}", about(settings))];
+    lines.extend(keys(settings, settings).into_iter().map(|Key { name, values, unset, about }| {
+        let unset = if unset.starts_with('`') { format!("default {unset}") } else { unset };
+        let kind = [values, unset].join(", ").replace('`', "");
+        format!("  setting {name} ({})  {about}", kind.trim_end_matches(", "))
+    }));
     lines.extend(
         manifest.needs.iter().map(|need| format!("  needs   {} ({})", need.name, need.capability)),
     );

@@ -177,6 +177,10 @@ fn add_indexes(shard: &EdgeShard, indexes: &[(&str, Index)]) -> Result<()> {
 }
 
 impl Read for Embedded {
+    fn review(&self, id: Id, point: Option<Point>) -> Result<()> {
+        crate::reviews::write(self, id, point)
+    }
+
     fn get(&self, collection: &str, ids: &[Id], with_vector: bool) -> Result<Vec<Point>> {
         let request = edge::RetrieveRequest {
             with_vector: Some(with_vector.into()),

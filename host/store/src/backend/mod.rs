@@ -84,6 +84,8 @@ pub trait Read: Send + Sync {
         limit: usize,
     ) -> Result<(Vec<Point>, Option<Id>)>;
     fn count(&self, collection: &str, filter: &Filter) -> Result<usize>;
+    /// The one write that a reader may make: it stores a person's review, or deletes it.
+    fn review(&self, id: Id, point: Option<Point>) -> Result<()>;
 }
 
 /// A write is visible when it returns, and durable after the next [`Write::flush`].

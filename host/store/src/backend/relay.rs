@@ -1,7 +1,8 @@
 //! Lets any number of processes read an embedded store that only one can have open.
 //!
 //! Whoever holds the folder answers the others on a Unix socket inside it, so the folder's
-//! permissions guard it. If the holder leaves, a reader takes the folder itself.
+//! permissions guard it. If the holder leaves, a reader takes the folder itself, and gives it up
+//! when a writer asks by locking a file.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
@@ -12,7 +13,7 @@ use std::sync::{Arc, Mutex, RwLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use sangam_mining::Id;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -22,18 +23,22 @@ use super::embedded::Embedded;
 use super::{Filter, Point, Read};
 
 const SOCKET: &str = "readers.sock";
+const WRITER: &str = "writer.lock";
 const PATIENCE: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(50);
 
 /// An open folder that answers other processes until it is dropped.
 pub struct Holder {
     pub embedded: Arc<Embedded>,
     served: Arc<RwLock<Option<Arc<Embedded>>>>,
     dir: PathBuf,
+    /// Last, so that the next writer finds the folder closed.
+    _writer: Option<File>,
 }
 
 pub struct Reader {
     dir: PathBuf,
-    holder: Mutex<Option<Holder>>,
+    holder: Arc<Mutex<Option<Holder>>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,10 +47,30 @@ enum Request {
     Search(Vec<Vec<f32>>, Filter, usize),
     Scroll(Filter, Option<Id>, usize),
     Count(Filter),
+    Review(Id, Option<Point>),
 }
 
 impl Holder {
-    pub fn try_open(dir: &Path) -> Result<Option<Self>> {
+    /// Takes the folder to write in, once any reader has let it go.
+    pub fn for_writing(dir: &Path) -> Result<Self> {
+        fs::create_dir_all(dir)?;
+        let writer = File::options().create(true).append(true).open(dir.join(WRITER))?;
+        let (start, mut is_ours) = (Instant::now(), false);
+        // A writer that is ending gets a moment, and a reader time to close a large store.
+        while start.elapsed() < if is_ours { PATIENCE } else { Duration::from_secs(5) } {
+            is_ours = is_ours || writer.try_lock().is_ok();
+            if is_ours && let Some(mut holder) = Self::try_open(dir)? {
+                holder._writer = Some(writer);
+                return Ok(holder);
+            }
+            thread::sleep(POLL);
+        }
+        bail!(
+            "another process has it open. A folder takes one writer at a time; several need a Qdrant server"
+        )
+    }
+
+    pub(super) fn try_open(dir: &Path) -> Result<Option<Self>> {
         let Some(embedded) = Embedded::try_open(dir)?.map(Arc::new) else { return Ok(None) };
         let served = Arc::new(RwLock::new(Some(embedded.clone())));
         _ = fs::remove_file(dir.join(SOCKET));
@@ -67,7 +92,7 @@ impl Holder {
                 dir.display()
             ),
         }
-        Ok(Some(Self { embedded, served, dir: dir.into() }))
+        Ok(Some(Self { embedded, served, dir: dir.into(), _writer: None }))
     }
 }
 
@@ -104,7 +129,13 @@ fn answer(embedded: &Embedded, collection: &str, request: &Request) -> Result<Va
             to_value(embedded.scroll(collection, filter, *from, *limit)?)?
         }
         Request::Count(filter) => to_value(embedded.count(collection, filter)?)?,
+        Request::Review(id, point) => embedded.review(*id, point.clone()).map(|()| Value::Null)?,
     })
+}
+
+/// Whether a writer has the folder, or waits for it.
+fn is_wanted(dir: &Path) -> bool {
+    File::open(dir.join(WRITER)).is_ok_and(|file| file.try_lock_shared().is_err())
 }
 
 /// A socket's path may have about 100 bytes, so on Linux it goes through a handle on the folder.
@@ -119,14 +150,26 @@ fn at_socket<T>(
 
 impl Reader {
     pub fn new(dir: &Path) -> Self {
-        Self { dir: dir.into(), holder: Mutex::default() }
+        let reader = Self { dir: dir.into(), holder: Arc::default() };
+        let (dir, holder) = (reader.dir.clone(), Arc::downgrade(&reader.holder));
+        thread::spawn(move || {
+            while holder.strong_count() > 0 {
+                if is_wanted(&dir)
+                    && let Some(holder) = holder.upgrade()
+                {
+                    holder.lock().expect("no panic").take();
+                }
+                thread::sleep(POLL);
+            }
+        });
+        reader
     }
 
     fn call<T: DeserializeOwned>(&self, collection: &str, request: Request) -> Result<T> {
         let mut holder = self.holder.lock().expect("no panic");
         let start = Instant::now();
         loop {
-            if holder.is_none() {
+            if holder.is_none() && !is_wanted(&self.dir) {
                 *holder = Holder::try_open(&self.dir)?;
             }
             if let Some(holder) = &*holder {
@@ -139,7 +182,7 @@ impl Reader {
             match self.ask(collection, &request) {
                 Ok(answer) => return answer.map_err(|error| anyhow!(error)),
                 // The holder is starting or leaving.
-                Err(_) if start.elapsed() < PATIENCE => thread::sleep(Duration::from_millis(50)),
+                Err(_) if start.elapsed() < PATIENCE => thread::sleep(POLL),
                 Err(error) => {
                     return Err(error.context(format!(
                         "another process has {} open and does not answer",
@@ -163,6 +206,10 @@ impl Reader {
 }
 
 impl Read for Reader {
+    fn review(&self, id: Id, point: Option<Point>) -> Result<()> {
+        self.call("", Request::Review(id, point))
+    }
+
     fn get(&self, collection: &str, ids: &[Id], with_vector: bool) -> Result<Vec<Point>> {
         self.call(collection, Request::Get(ids.to_vec(), with_vector))
     }

@@ -122,6 +122,10 @@ impl Server {
 }
 
 impl Read for Server {
+    fn review(&self, id: Id, point: Option<Point>) -> Result<()> {
+        crate::reviews::write(self, id, point)
+    }
+
     fn get(&self, collection: &str, ids: &[Id], with_vector: bool) -> Result<Vec<Point>> {
         let mut points = Vec::new();
         for ids in ids.chunks(1000) {
