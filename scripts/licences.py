@@ -29,10 +29,14 @@ def cargo(*words: str) -> str:
     return subprocess.check_output(["cargo", *words, "--locked"], text=True)
 
 
+def targets(option: str) -> list[str]:
+    return [f"{option}=host-tuple", f"{option}=wasm32-unknown-unknown"]
+
+
 def main() -> None:
-    tree = cargo("tree", "--workspace", "--edges", "normal", "--prefix", "none")
+    tree = cargo("tree", "--workspace", "--edges=normal", "--prefix=none", *targets("--target"))
     used = {tuple(line.split()[:2]) for line in tree.splitlines()}
-    crates = json.loads(cargo("metadata", "--format-version=1", "--filter-platform=host-tuple"))
+    crates = json.loads(cargo("metadata", "--format-version=1", *targets("--filter-platform")))
     holders, refused = defaultdict(list), []
     for crate in crates["packages"]:
         if crate["source"] and (crate["name"], f"v{crate['version']}") in used:

@@ -42,7 +42,7 @@ def embed(name: str, lines: list[str], model: Path) -> np.ndarray:
     if not (out := WORK / f"{name}.npy").exists():
         command = ["sangam", "embed", "-", "--out", str(out), "--model", str(model)]
         subprocess.run(command, input="\n".join(lines), text=True, check=True)
-    return np.load(out)
+    return np.asarray(np.load(out))
 
 
 def first_layers() -> Path:
@@ -71,7 +71,7 @@ def made_up(line: str, words: dict[str, list[str]], rng: random.Random) -> str:
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+    return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True))
 
 
 def fit(early: np.ndarray, final: np.ndarray, lines: np.ndarray) -> np.ndarray:
@@ -89,7 +89,7 @@ def fit(early: np.ndarray, final: np.ndarray, lines: np.ndarray) -> np.ndarray:
     # Whitening brings a sketch's rivals as near as the final vector's, which the score relies on.
     variances, axes = np.linalg.eigh(np.cov(x @ matrix, rowvar=False))
     matrix = matrix @ (axes / np.sqrt(variances + FLOOR * variances.mean())) @ axes.T
-    return (matrix / scale[:, None] / np.abs(matrix).max()).T
+    return np.asarray((matrix / scale[:, None] / np.abs(matrix).max()).T)
 
 
 def main() -> None:
@@ -116,7 +116,9 @@ def main() -> None:
     means = dict(zip(langs, early.mean(1), strict=True))
 
     def sketch(rows: np.ndarray, lang: str) -> np.ndarray:
-        return centre + np.sqrt(1 - centre @ centre) * unit((rows - means[lang]) @ matrix.T)
+        return np.asarray(
+            centre + np.sqrt(1 - centre @ centre) * unit((rows - means[lang]) @ matrix.T)
+        )
 
     flores, news = read("flores-dev/eng_Latn"), read("ntrex/eng")
     english = sketch(embed("english", flores + news, short), "eng_Latn")

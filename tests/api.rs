@@ -34,7 +34,7 @@ fn lists_and_exports_agree_with_the_command() {
     assert_eq!(found.len(), desk.pairs("").len());
     let documents = desk.ok("pairs --documents --format jsonl").records();
     assert_eq!(site.list("/api/documents?limit=1"), documents);
-    let histogram = site.get("/api/stats")["histogram"].take();
+    let histogram = site.get("/api/scores")["histogram"].take();
     let counts = histogram.as_array().unwrap().iter().map(|count| count.as_u64().unwrap());
     assert_eq!(counts.sum::<u64>(), desk.pairs("--min-score 0").len() as u64);
 
@@ -64,6 +64,30 @@ fn lists_and_exports_agree_with_the_command() {
     ] {
         assert_has(&refusal(site.request(line)), expected);
     }
+}
+
+#[test]
+fn filters_and_counts_allow_for_imported_pairs() {
+    let desk = explored();
+    desk.ok("pairs --langs en,hi --out twins.tsv");
+    desk.append("twins.tsv", "The river is rising.\tमुझे चाय बहुत पसंद है।\n");
+    desk.ok("import twins.tsv --langs en,hi --trusted");
+    let calls = json!({"messages": [{"role": "assistant", "content": null, "tool_calls": []}]});
+    desk.write("made.jsonl", format!("{}{calls}", documents(["This is no example."])));
+    let site = Site::start(&desk, "serve --examples made.jsonl --listen");
+
+    let count = |query| site.list(&format!("/api/pairs?langs=en,hi&limit=1&{query}")).len();
+    assert_eq!(["", "q=ferry", "method=mined", "site=ferry.example"].map(count), [8, 8, 7, 7]);
+    let scores = site.get("/api/scores");
+    assert_eq!(scores["kept"][10], scores["kept"][0]);
+    assert_eq!(site.list("/api/pairs?min_score=0&below=0.5").len(), 1);
+
+    let examples = site.list("/api/examples?");
+    site.text(
+        "POST /api/ratings",
+        &json!({"example": examples[0]["example"], "naturalness": 3, "logic": 5}),
+    );
+    assert_eq!((examples.len(), &site.list("/api/examples?")[0]["logic"]), (1, &json!(5)));
 }
 
 #[test]

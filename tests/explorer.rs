@@ -21,7 +21,8 @@ fn assert_sound(browser: &Browser, name: &str) {
 
 #[test]
 fn each_view_shows_the_store_and_its_markup_as_text() {
-    let desk = explored();
+    let desk = explored().with("wrong.tsv", "The river is rising.\tमुझे चाय बहुत पसंद है।");
+    desk.ok("import wrong.tsv --langs en,hi");
     let (site, browser) = (Site::start(&desk, "serve --listen"), Browser::start());
     browser.open(&site.url);
     browser.wait("td", "English and Urdu");
@@ -40,7 +41,7 @@ fn each_view_shows_the_store_and_its_markup_as_text() {
     let scores =
         "['.below', '.above'].map((side) => $$(`${side} .score`).map((own) => +own.textContent))";
     let is_split = format!(
-        "(([below, above]) => above.length > 0 && Math.min(...above) >= 0.9 && Math.max(...below) <= 0.9)({scores})"
+        "(([below, above]) => below.length * above.length > 0 && Math.min(...above) >= 0.9 && Math.max(...below) <= 0.9)({scores})"
     );
     eventually("the samples lie on their sides of the cut", || browser.eval(&is_split) == true);
     assert_sound(&browser, "scores");

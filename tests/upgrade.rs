@@ -1,5 +1,5 @@
 //! Stores that earlier releases wrote. Each in `stores/` is the example crawl, mined by that release.
-//! From format 2 on, one pair has a verdict.
+//! Format 3 was begun with loose English lines, so that it has sketches, and one pair has a verdict.
 
 use std::process::Command;
 
@@ -38,14 +38,15 @@ fn format_1_is_read_as_it_is_and_upgrades_whole() {
 }
 
 #[test]
-fn format_2_is_read_whole() {
-    let desk = stored(2);
-    assert_eq!(desk.pairs(""), *EXAMPLE_PAIRS);
-    assert_eq!(desk.ok("pairs --documents --format jsonl").records().len(), 3);
-    assert_eq!(field(&desk.rejects(), "reason"), ["other_language"]);
-    assert_has(&desk.ok("pairs --search ferry").stdout, "नौका");
-    let gold = desk.ok("pairs --gold --format jsonl").records();
-    assert_eq!(field(&gold, "method"), ["accepted"]);
+fn later_formats_are_read_whole() {
+    for format in 2..=sangam_store::FORMAT_VERSION {
+        let desk = stored(format);
+        assert_eq!(desk.pairs(""), *EXAMPLE_PAIRS);
+        assert_eq!(desk.ok("pairs --documents --format jsonl").records().len(), 3);
+        assert_eq!(field(&desk.rejects(), "reason"), ["other_language"]);
+        assert_has(&desk.ok("pairs --search ferry").stdout, "नौका");
+        assert_eq!(desk.pairs("--gold").len(), usize::from(format >= 3));
+    }
 }
 
 #[test]

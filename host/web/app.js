@@ -23,14 +23,19 @@ async function show() {
   fault.hidden = login.hidden = true;
   main.ariaBusy = true;
   main.replaceChildren();
-  const stats = await get("stats", { langs: choice.value }, signal);
-  for (const { src_lang, tgt_lang } of stats.directions.slice(choice.length - 1)) {
-    choice.append(h("option", { value: `${src_lang},${tgt_lang}` }, `${language(src_lang)} and ${language(tgt_lang)}`));
-  }
-  const parts = await VIEWS[name]({ langs: choice.value, stats, signal });
+  if (choice.length === 1) addLanguages(await get("stats", {}, signal));
+  const parts = await VIEWS[name]({ langs: choice.value, signal, addLanguages });
   signal.throwIfAborted();
   main.replaceChildren(...parts);
   main.ariaBusy = false;
+}
+
+function addLanguages({ directions }) {
+  for (const { src_lang, tgt_lang } of directions) {
+    const value = `${src_lang},${tgt_lang}`;
+    if ([...choice.options].some((own) => own.value === value)) continue;
+    choice.append(h("option", { value }, `${language(src_lang)} and ${language(tgt_lang)}`));
+  }
 }
 
 const enter = () => show().then(() => (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true }));

@@ -6,8 +6,19 @@ const LATEST = 5;
 // Work is done in batches, so a rate is over this many seconds.
 const WINDOW = 10;
 
-export async function overview({ langs, stats, signal }) {
-  const [run, yields, latest] = [div("row nodes"), div("", yieldTable(stats)), div("")];
+export async function overview({ langs, signal, addLanguages }) {
+  const [run, yields, latest] = [div("row nodes"), div(""), div("")];
+  let [isStale, due] = [true, 0];
+  // Counting a large store takes the miner's time, so it gets a fiftieth at most.
+  async function showYield() {
+    const start = performance.now();
+    if (!isStale || start < due) return;
+    const stats = await get("stats", {}, signal);
+    [isStale, due] = [false, start + 50 * (performance.now() - start)];
+    yields.replaceChildren(yieldTable(stats));
+    addLanguages(stats);
+  }
+  await showYield();
   const history = [];
   async function showRun() {
     const pipeline = await get("pipeline", {}, signal);
@@ -23,14 +34,9 @@ export async function overview({ langs, stats, signal }) {
   (async (pipeline) => {
     while (await pipeline) pipeline = pause(1000).then(showRun);
   })(await showRun());
-  let isStale = false;
   follow(langs, signal, async (event, data) => {
     const old = () => [...latest.children].find((own) => own.id === (data.id ?? data));
-    if (event === "settled") {
-      if (isStale) yields.replaceChildren(yieldTable(await get("stats", {}, signal)));
-      isStale = false;
-      return;
-    }
+    if (event === "settled") return showYield();
     isStale = true;
     // Nothing moves under someone who is judging a pair.
     if (latest.contains(document.activeElement)) return;
@@ -69,14 +75,16 @@ function yieldTable({ directions }) {
 }
 
 // Not by EventSource, which can't send the token.
-async function follow(langs, signal, each) {
-  const response = await request("feed", { langs }, { signal });
+async function follow(langs, signal, each, since) {
+  const response = await request("feed", { langs, since }, { signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = "", part; !(part = await reader.read()).done; ) {
     const events = (rest + part.value).split("\n\n");
     rest = events.pop();
-    for (const [event, data] of events.map((own) => own.split("\n"))) {
-      await each(event.slice("event: ".length), JSON.parse(data.slice("data: ".length)));
+    for (const [event, data] of events.map((own) => own.match(/event: (.*)\ndata: ([^]*)/).slice(1))) {
+      if (event === "settled") since = JSON.parse(data);
+      await each(event, JSON.parse(data));
     }
   }
+  pause(2000).then(() => follow(langs, signal, each, since));
 }

@@ -12,6 +12,6 @@ export async function rejects({ signal }) {
     const title = h("summary", {}, h("strong", {}, `${number(count)} ${reason}`), " ", faint(`at ${stage}`));
     return h("details", { className: "card", open: at === 0 }, title, examples.map(example));
   };
-  const note = whole ? [] : [faint("These counts are of a sample. `sangam rejects` counts all.")];
+  const note = whole ? [] : [faint("There are rarer reasons too, which `sangam rejects` lists.")];
   return reasons.length ? [...note, ...reasons.map(card)] : [faint("Nothing was set aside.")];
 }

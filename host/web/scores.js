@@ -4,7 +4,8 @@ import { div, download, get, h, heading, number, pairCard } from "./parts.js";
 
 const SHOWN = 4;
 
-export async function scores({ langs, stats: { histogram }, signal }) {
+export async function scores({ langs, signal }) {
+  const { histogram, kept } = await get("scores", { langs }, signal);
   const bins = histogram.length;
   const tallest = Math.log1p(Math.max(1, ...histogram));
   const bars = histogram.map((count) => {
@@ -34,10 +35,9 @@ export async function scores({ langs, stats: { histogram }, signal }) {
     cut.value = Math.min(cut.value, 1 - 1 / bins);
     const value = cut.value;
     const edge = Math.round(value * bins);
-    const [kept, all] = [histogram.slice(edge), histogram].map((own) => own.reduce((a, b) => a + b, 0));
     sessionStorage.setItem("cut", value);
     bars.forEach((bar, at) => (bar.className = at < edge ? "below" : ""));
-    summary.value = `--min-score ${value} keeps ${number(kept)} of ${number(all)} pairs`;
+    summary.value = `--min-score ${value} keeps ${number(kept[edge])} of ${number(kept[0])} pairs`;
     const sides = await Promise.all([nearest(edge, -1), nearest(edge, 1)]);
     if (cut.value !== value) return;
     [below, above].forEach((list, at) => {

@@ -32,6 +32,7 @@ if __name__ == "__main__":
             report("Search", searches)
             report("Search in one language pair", [f"{own}&langs=en,hi" for own in searches])
             report("A page of one band", ["pairs?min_score=0.3&below=0.5&unreviewed=true"] * 20)
-            report("Statistics", ["stats"] * 5)
+            report("Counts by language", ["stats"] * 5)
+            report("Counts by score", ["scores"] * 5)
         finally:
             server.terminate()

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Parity and speed on a GPU, beside sentence-transformers in float16: gpu.py WORK_DIR [DEVICE [LINES]]
+"""Parity and speed beside sentence-transformers on a GPU: gpu.py WORK_DIR [DEVICE [LINES]]
 
 The model has LaBSE's shape and seeded weights, and the text is made up, so nothing is downloaded.
 With `cpu` as the device, it tries the script itself, against float32.

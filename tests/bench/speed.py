@@ -1,8 +1,8 @@
-"""Times each interface, beside its peer: speed.py SHARED_DIR HTML_DIR HELP_DIR [WORK[:small|:large]]...
+"""Times each interface, beside its peer: speed.py SHARED HANDBOOK HELP [WORK[:small|:large]]...
 
-Prints the rows of docs/benchmarks.md's table. Sangam's time is its whole process's unless a row says
-otherwise. `baseline` and CTranslate2 are timed without loading their models. Each side runs ROUNDS
-times (default 1) in turn, and its best counts.
+Prints the rows of docs/benchmarks.md's table. Sangam's time is its whole process's unless a row
+says otherwise. `baseline` and CTranslate2 are timed without loading their models. Each side runs
+ROUNDS times (default 1) in turn, and its best counts.
 """
 
 import json
@@ -158,9 +158,8 @@ def clean(is_large: bool) -> None:
 
 
 def interfaces(is_large: bool) -> None:
-    shell(
-        f"{TOOLS}/make-crawl news; {'cat' if is_large else 'head -n 55'} news/crawl.jsonl >pages.jsonl"
-    )
+    take = "cat" if is_large else "head -n 55"
+    shell(f"{TOOLS}/make-crawl news; {take} news/crawl.jsonl >pages.jsonl")
     shell("rm -rf kept; sangam mine pages.jsonl --langs en,hi,ta,sw,am --store kept")
     pages, pairs = (
         len(shell(own).splitlines())

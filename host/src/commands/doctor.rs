@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Result, ensure};
 use sangam_models::encoder::{DEFAULT_MODEL, Encoder};
-use sangam_store::{FORMAT_VERSION, Location, PairFilter, Reader};
+use sangam_store::{Location, PairFilter, Reader};
 
 use super::{DeviceArg, KafkaArgs, StoreArg};
 use crate::console::{printable, redact};
@@ -48,7 +48,7 @@ impl Doctor {
             let (manifest, pairs) =
                 (reader.manifest()?, reader.count_pairs(&PairFilter::default())?);
             let format = if manifest.is_current() {
-                format!("format {FORMAT_VERSION}")
+                format!("format {}", manifest.format)
             } else {
                 "`sangam upgrade` is due".into()
             };

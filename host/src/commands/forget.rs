@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sangam_models::Device;
 use sangam_sdk::Lang;
 use sangam_store::{Forget as Rule, Job, Miner, Reader, Store};
 
-use super::{KafkaArgs, StoreArg, moment};
+use super::{KafkaArgs, StoreArg, StoredEncoder, moment};
 use crate::kafka::{Topic, TopicWriter};
-use crate::search::Searcher;
 use crate::sink::{TopicFeed, vectors};
 
 #[derive(clap::Args)]
@@ -32,6 +30,8 @@ pub struct Forget {
     feed: Option<Topic>,
     #[command(flatten)]
     kafka: KafkaArgs,
+    #[command(flatten)]
+    encoder: StoredEncoder,
 }
 
 impl Forget {
@@ -49,7 +49,7 @@ impl Forget {
         let miner =
             encoder.clone().map(|encoder| Miner::new(store.clone(), encoder, job)).transpose()?;
         // After an early exit, a sentence that loses its partner may need a vector for the next.
-        let searcher = Searcher::new(None, Device::Auto);
+        let searcher = self.encoder.searcher();
         let embed = |unit, texts: &[(Lang, &str)]| {
             vectors(&*searcher.encoder(encoder.as_ref().expect("a miner has one"))?, unit, texts)
         };

@@ -37,6 +37,7 @@ use serde_json::{Value, json};
 use crate::console::LogFormat;
 use crate::pipeline::config::DEFAULT_STORE;
 use crate::pipeline::{self, Options, Resources, Spec};
+use crate::search::Searcher;
 use crate::source::{Address, TextUnit};
 use crate::telemetry::{Listen, Telemetry};
 use crate::web::Site;
@@ -133,6 +134,21 @@ struct StoreArg {
     /// A folder, or a Qdrant server as http://HOST:6334[/NAME]
     #[arg(long = "store", value_name = "DIR|URL", default_value = DEFAULT_STORE)]
     location: Location,
+}
+
+#[derive(Args)]
+struct StoredEncoder {
+    /// Where the store's encoder is now, if it has moved
+    #[arg(long, value_name = "NAME|DIR")]
+    model: Option<String>,
+    #[command(flatten)]
+    device: DeviceArg,
+}
+
+impl StoredEncoder {
+    fn searcher(&self) -> Searcher {
+        Searcher::new(self.model.clone(), self.device.device)
+    }
 }
 
 #[derive(Args)]

@@ -9,9 +9,8 @@ use sangam_mining::{DEFAULT_MIN_SCORE, Direction, LOTS, Split};
 use sangam_sdk::Lang;
 use sangam_store::{PairFilter, Reader};
 
-use super::{DeviceArg, StoreArg, moment};
+use super::{StoreArg, StoredEncoder, moment};
 use crate::export::{self, Benchmarks, Format, Row, Shape, derive};
-use crate::search::Searcher;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("rows").multiple(false))]
@@ -44,7 +43,7 @@ pub struct Pairs {
     #[arg(long, group = "rows")]
     paraphrases: bool,
     /// List the pairs that people accepted or corrected in `sangam serve`
-    #[arg(long, group = "rows", conflicts_with = "min_score")]
+    #[arg(long, group = "rows", conflicts_with_all = ["min_score", "since"])]
     gold: bool,
     /// Only what was found after this time: 2026-06-01, 2026-06-01T08:00:00Z, or 12h for so long ago
     #[arg(long, value_name = "TIME", value_parser = moment)]
@@ -67,11 +66,8 @@ pub struct Pairs {
     /// Write to this file. For moses, to one file for each language, named FILE.LANG
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// For --search, where the store's encoder is now, if it has moved
-    #[arg(long, value_name = "NAME|DIR")]
-    model: Option<String>,
     #[command(flatten)]
-    device: DeviceArg,
+    encoder: StoredEncoder,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -136,6 +132,7 @@ impl Pairs {
             );
         } else if format != Format::Table
             && self.search.is_none()
+            && !self.gold
             && written < limit
             && settled > Timestamp::UNIX_EPOCH
         {
@@ -204,15 +201,10 @@ impl Pairs {
             since: self.since,
             ..PairFilter::default()
         };
-        let mut direct = |mut pair: sangam_sdk::Pair| {
-            if filter.reverses(pair.tgt_lang) {
-                pair.reverse();
-            }
-            each(Row::Pair(pair))
-        };
+        let mut direct = |pair| each(Row::Pair(filter.orient(pair)));
         match (&self.search, self.pivot) {
             (Some(text), _) => {
-                let searcher = Searcher::new(self.model.clone(), self.device.device);
+                let searcher = self.encoder.searcher();
                 let found = searcher.search(
                     store,
                     text,

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::{DeviceArg, StoreArg};
-use crate::search::Searcher;
+use super::{StoreArg, StoredEncoder};
 use crate::source::extension;
 use crate::telemetry::Listen;
 use crate::web::{Explorer, Site};
@@ -20,11 +19,8 @@ pub struct Serve {
     /// Generated examples to rate
     #[arg(long, value_name = "FILE.jsonl", num_args = 1..)]
     examples: Vec<PathBuf>,
-    /// For search, where the store's encoder is now, if it has moved
-    #[arg(long, value_name = "NAME|DIR")]
-    model: Option<String>,
     #[command(flatten)]
-    device: DeviceArg,
+    encoder: StoredEncoder,
 }
 
 impl Serve {
@@ -34,9 +30,9 @@ impl Serve {
                 file.is_file() && ["jsonl", "ndjson", "json"].contains(&extension(file).as_str());
             ensure!(is_lines, "{} is no file of JSON Lines, or is compressed", file.display());
         }
-        let (site, searcher) =
-            (Site::bind(&self.listen)?, Searcher::new(self.model, self.device.device));
+        let (site, searcher) = (Site::bind(&self.listen)?, self.encoder.searcher());
         let serving = site.serve(Explorer::new(&self.store.location, searcher, self.examples)?);
-        serving.join().map_err(|_| anyhow::anyhow!("the server crashed"))
+        _ = serving.join();
+        bail!("the server can accept no more connections")
     }
 }

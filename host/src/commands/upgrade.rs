@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use sangam_store::{FORMAT_VERSION, Job, Miner, Reader, Store};
+use sangam_store::{Job, Miner, Reader, Store};
 
 use super::StoreArg;
 
@@ -19,7 +19,7 @@ impl Upgrade {
         match manifest.encoder {
             Some(encoder) => {
                 Miner::new(Arc::new(Store::open(&self.store.location)?), encoder, Job::default())?;
-                log::info!("the store has format {FORMAT_VERSION}");
+                log::info!("the store is up to date");
             }
             None => log::info!("nothing was mined into the store, so it needs no upgrade"),
         }

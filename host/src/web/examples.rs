@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
 
 use anyhow::{Context, Result};
 use sangam_mining::Id;
-use sangam_sdk::{Example, Kind, Record};
+use sangam_sdk::{Kind, Meta, Record};
 use sangam_store::Subject;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,14 +28,14 @@ pub struct List {
 #[derive(Serialize, JsonSchema)]
 pub struct Rated {
     id: Id,
-    example: Example,
+    example: Meta,
     naturalness: Option<u8>,
     logic: Option<u8>,
 }
 
 /// Of all that it holds, as its own `id` is shared by its translations. The order of its keys and
 /// the spelling of its numbers don't count, since a client may change those.
-pub fn id(example: &Example) -> Id {
+pub fn id(example: &Meta) -> Id {
     let mut json = serde_json::json!(example);
     json.sort_all_objects();
     Id::of([
@@ -64,7 +64,8 @@ pub fn list(explorer: &Explorer, asked: List) -> Result<Page<Rated>> {
             let line = line?;
             end += line.len() as u64 + 1;
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-            if let Ok(Record::Example(example)) = crate::source::record(line, &[Kind::Example]) {
+            if let Ok(record @ Record::Example(_)) = crate::source::record(line, &Kind::ALL) {
+                let example = serde_json::from_str(&record.to_json())?;
                 let id = id(&example);
                 let (naturalness, logic) =
                     match explorer.store.reviews_by_id(&[id])?.pop().map(|own| own.subject) {

@@ -22,7 +22,7 @@ choosing!(Follow {
 });
 
 pub fn follow(explorer: &Explorer, asked: Follow) -> Result<Reply<'_>> {
-    let (mut choice, store) = (asked.choice()?, &explorer.store);
+    let (mut filter, store) = (asked.filter()?, &explorer.store);
     let mut since = asked.since.map_or_else(|| store.settled(), Ok)?;
     Ok(Reply::Events(Box::new(move |out| {
         let mut told = None::<Instant>;
@@ -30,9 +30,9 @@ pub fn follow(explorer: &Explorer, asked: Follow) -> Result<Reply<'_>> {
             let settled = store.settled()?;
             if settled > since {
                 store.withdrawn(since, |id| send(out, "withdrawn", &id))?;
-                choice.filter.since = Some(since);
-                store.pairs(&choice.filter, |pair| {
-                    choice.pass(pair).map_or(Ok(()), |pair| send(out, "pair", &pair)).map(|()| true)
+                filter.since = Some(since);
+                store.pairs(&filter, |pair| {
+                    send(out, "pair", &filter.orient(pair)).map(|()| true)
                 })?;
                 (since, told) = (settled, None);
             }

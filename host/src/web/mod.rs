@@ -85,9 +85,15 @@ impl Site {
                 let shared = shared.clone();
                 std::thread::spawn(move || {
                     let (guard, explorer, busy) = &*shared;
+                    // Those who are turned away take no one's place, however slowly they leave.
+                    if let Err(refusal) = guard.check(request.url().starts_with("/api"), |name| {
+                        http::header(&request, name)
+                    }) {
+                        return Reply::of_error(refusal).send(request);
+                    }
                     let reply = match busy.fetch_add(1, Ordering::SeqCst) {
                         MAX_REQUESTS.. => Err(Refusal::new(503, "too many requests at once")),
-                        _ => explorer.answer(guard, &mut request),
+                        _ => explorer.answer(&mut request),
                     };
                     reply.unwrap_or_else(Reply::of_error).send(request);
                     busy.fetch_sub(1, Ordering::SeqCst);
@@ -107,9 +113,8 @@ impl Explorer {
         Ok(Self { pipeline: Some(pipeline), ..explorer })
     }
 
-    fn answer(&self, guard: &Guard, request: &mut Request) -> Result<Reply<'_>> {
+    fn answer(&self, request: &mut Request) -> Result<Reply<'_>> {
         let path = request.url().split('?').next().unwrap_or_default().to_owned();
-        guard.check(path.starts_with("/api"), |name| http::header(request, name))?;
         match FILES.iter().find(|(own, ..)| *own == path) {
             Some((_, kind, text)) => Ok(Reply::Text(200, kind, (*text).to_owned())),
             None => routes::answer(self, &path, request),

@@ -10,29 +10,41 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Explorer;
-use super::pairs::Choice;
 use super::routes::Nothing;
 use crate::telemetry::live;
 
 const BINS: u32 = 20;
 const EXAMPLES: usize = 5;
 const EXCERPT_BYTES: usize = 600;
-const MAX_REJECTS: usize = 50_000;
+/// What one request reads of the rejects.
+const MAX_BYTES: usize = 16 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Langs {
     /// As for pairs.
     #[serde(default)]
-    pub langs: String,
+    langs: String,
+}
+
+impl Langs {
+    pub fn filter(&self) -> Result<PairFilter> {
+        super::pairs::filter(&self.langs, [None; 2], None, None)
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Stats {
     encoder: Option<String>,
     directions: Vec<Yield>,
-    /// The pairs of `langs` in each twentieth of the scores.
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Scores {
+    /// The pairs in each twentieth of the scores.
     histogram: Vec<usize>,
+    /// Those that a cut below each twentieth keeps. Trusted pairs pass any cut.
+    kept: Vec<usize>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -62,14 +74,14 @@ pub struct Node {
     pub waiting: i64,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 pub struct Rejects {
     reasons: Vec<Reason>,
-    /// False if there are over 50,000, of which so many were drawn by lot and counted.
+    /// False if there are rarer reasons, which the sample of rejects that was read lacks.
     whole: bool,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 pub struct Reason {
     stage: String,
     reason: String,
@@ -86,9 +98,8 @@ pub struct Excerpt {
     text: String,
 }
 
-pub fn stats(explorer: &Explorer, asked: Langs) -> Result<Stats> {
-    let (store, filter) =
-        (&explorer.store, Choice::new(&asked.langs, [None; 2], None, None)?.filter);
+pub fn stats(explorer: &Explorer, _: Nothing) -> Result<Stats> {
+    let store = &explorer.store;
     let manifest = store.manifest()?;
     let mut all = manifest.rules.directions.clone();
     all.extend(
@@ -114,19 +125,22 @@ pub fn stats(explorer: &Explorer, asked: Langs) -> Result<Stats> {
             doubtful: count(0.0)?.saturating_sub(pairs),
         })
     };
+    let directions = all.into_iter().map(count).collect::<Result<_>>()?;
+    Ok(Stats { encoder: manifest.encoder.map(|own| own.name), directions })
+}
+
+pub fn scores(explorer: &Explorer, asked: Langs) -> Result<Scores> {
+    let (store, filter) = (&explorer.store, asked.filter()?);
     let edge = |bin: u32| if bin == BINS { 2.0 } else { f64::from(bin) / f64::from(BINS) };
-    let bin = |bin| {
-        store.count_pairs(&PairFilter {
-            min_score: edge(bin),
-            below: Some(edge(bin + 1)),
-            ..filter.clone()
-        })
+    let count = |bin, below| {
+        store.count_pairs(&PairFilter { min_score: edge(bin), below, ..filter.clone() })
     };
-    Ok(Stats {
-        encoder: manifest.encoder.map(|own| own.name),
-        directions: all.into_iter().map(count).collect::<Result<_>>()?,
-        histogram: (0..BINS).map(bin).collect::<Result<_>>()?,
-    })
+    let histogram =
+        (0..BINS).map(|bin| count(bin, Some(edge(bin + 1)))).collect::<Result<Vec<_>>>()?;
+    let may_trust = !store.manifest()?.rules.imports.is_empty();
+    let kept =
+        |bin| if may_trust { count(bin, None) } else { Ok(histogram[bin as usize..].iter().sum()) };
+    Ok(Scores { kept: (0..BINS).map(kept).collect::<Result<_>>()?, histogram })
 }
 
 pub fn pipeline(explorer: &Explorer, _: Nothing) -> Result<Option<Pipeline>> {
@@ -140,30 +154,31 @@ pub fn pipeline(explorer: &Explorer, _: Nothing) -> Result<Option<Pipeline>> {
 }
 
 pub fn rejects(explorer: &Explorer, _: Nothing) -> Result<Rejects> {
-    let (mut reasons, mut count) = (BTreeMap::<_, Reason>::new(), 0);
-    explorer.store.rejects(None, None, |reject| {
-        let own = reasons.entry((reject.stage, reject.reason)).or_default();
-        if own.examples.len() < EXAMPLES {
+    let (store, mut found, mut bytes) = (&explorer.store, BTreeMap::<_, Vec<_>>::new(), 0);
+    store.rejects(None, None, |reject| {
+        let own = found.entry((reject.stage, reject.reason)).or_default();
+        if own.len() < EXAMPLES {
             let record: serde_json::Value =
                 serde_json::from_str(&reject.record).unwrap_or_default();
             let text = ["text", "html", "src_text"].iter().find_map(|key| record[key].as_str());
             let text = text.unwrap_or(&reject.record);
             let text = text[..text.floor_char_boundary(EXCERPT_BYTES)].to_owned();
-            own.examples.push(Excerpt {
+            own.push(Excerpt {
                 source: reject.source,
                 detail: reject.detail,
                 lang: reject.lang,
                 text,
             });
         }
-        (own.count, count) = (own.count + 1, count + 1);
-        Ok(count < MAX_REJECTS)
+        bytes += reject.record.len() + EXCERPT_BYTES;
+        Ok(bytes < MAX_BYTES)
     })?;
-    let mut reasons = Vec::from_iter(reasons.into_iter().map(|((stage, reason), own)| Reason {
-        stage,
-        reason,
-        ..own
-    }));
+    let mut reasons = Vec::new();
+    for ((stage, reason), examples) in found {
+        let count = store.count_rejects(Some(&stage), Some(&reason))?;
+        reasons.push(Reason { stage, reason, count, examples });
+    }
     reasons.sort_by_key(|own| std::cmp::Reverse(own.count));
-    Ok(Rejects { reasons, whole: count < MAX_REJECTS })
+    let counted: usize = reasons.iter().map(|own| own.count).sum();
+    Ok(Rejects { reasons, whole: bytes < MAX_BYTES || counted >= store.count_rejects(None, None)? })
 }

@@ -40,9 +40,9 @@ macro_rules! choosing {
         }
 
         impl $name {
-            fn choice(&self) -> anyhow::Result<$crate::web::pairs::Choice> {
+            fn filter(&self) -> anyhow::Result<sangam_store::PairFilter> {
                 let (site, method) = (self.site.as_deref(), self.method.clone());
-                $crate::web::pairs::Choice::new(&self.langs, [self.min_score, self.below], site, method)
+                $crate::web::pairs::filter(&self.langs, [self.min_score, self.below], site, method)
             }
         }
     };
@@ -80,11 +80,6 @@ pub struct Documents {
     limit: Option<usize>,
 }
 
-pub struct Choice {
-    pub filter: PairFilter,
-    site: Option<Id>,
-}
-
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "PageOf{T}")]
 pub struct Page<T> {
@@ -101,31 +96,31 @@ pub struct Listed {
 }
 
 pub fn list(explorer: &Explorer, asked: List) -> Result<Page<Listed>> {
-    let (choice, limit) = (asked.choice()?, limit(asked.limit, 20, MAX_LIMIT)?);
+    let (filter, limit) = (asked.filter()?, limit(asked.limit, 20, MAX_LIMIT)?);
     let listed = |pairs: Vec<Pair>| -> Result<Vec<Listed>> {
         let ids = Vec::from_iter(pairs.iter().filter_map(|pair| pair.id.as_ref()?.parse().ok()));
         let reviews = explorer.store.reviews_by_id(&ids)?.into_iter();
         let mut reviews =
             HashMap::<_, _>::from_iter(reviews.map(|own| (Some(own.id.to_string()), own)));
-        let listed = pairs.into_iter().filter_map(|pair| {
-            let review = reviews.remove(&pair.id).and_then(|review| verdict_as(review, &choice));
-            Some(Listed { pair: choice.pass(pair)?, review })
+        let listed = pairs.into_iter().map(|pair| {
+            let review = reviews.remove(&pair.id).and_then(|review| verdict_as(review, &filter));
+            Listed { pair: filter.orient(pair), review }
         });
         Ok(listed.filter(|own| !asked.unreviewed || own.review.is_none()).collect())
     };
     if let Some(text) = asked.q.as_deref().filter(|text| !text.trim().is_empty()) {
         let start = cursor::<usize>(&asked.cursor)?.unwrap_or(0).min(MAX_LIMIT);
-        let is_sifted = choice.site.is_some() || asked.unreviewed;
-        let reach = if is_sifted { MAX_LIMIT } else { MAX_LIMIT.min(start + limit + 1) };
-        let found =
-            listed(explorer.searcher.search(&explorer.store, text, &choice.filter, reach)?)?;
+        let is_sifted = filter.site.is_some() || asked.unreviewed;
+        // Half of the hits may be mined pairs that are listed as their imported twins.
+        let reach = if is_sifted { MAX_LIMIT } else { MAX_LIMIT.min(2 * (start + limit + 1)) };
+        let found = listed(explorer.searcher.search(&explorer.store, text, &filter, reach)?)?;
         let next = (found.len() > start + limit).then(|| (start + limit).to_string());
         return Ok(Page { items: found.into_iter().skip(start).take(limit).collect(), next });
     }
     let (mut items, mut from, mut scanned) = (Vec::new(), cursor::<Id>(&asked.cursor)?, 0);
     loop {
         let size = (limit + scanned).min(2000);
-        let (pairs, next) = explorer.store.pairs_from(&choice.filter, from, size)?;
+        let (pairs, next) = explorer.store.pairs_from(&filter, from, size)?;
         items.extend(listed(pairs)?);
         (from, scanned) = (next, scanned + size);
         if items.len() >= limit || from.is_none() || scanned >= MAX_SCANNED {
@@ -138,13 +133,13 @@ pub fn list(explorer: &Explorer, asked: List) -> Result<Page<Listed>> {
 }
 
 pub fn export(explorer: &Explorer, asked: Export) -> Result<Reply<'_>> {
-    let (choice, name) =
-        (asked.choice()?, asked.format.as_deref().unwrap_or("jsonl").to_lowercase());
+    let (filter, name) =
+        (asked.filter()?, asked.format.as_deref().unwrap_or("jsonl").to_lowercase());
     let format = Format::from_str(&name, true)
         .ok()
         .filter(|own| ![Format::Table, Format::Moses].contains(own));
     let format = format.ok_or_else(|| Refusal::new(400, "format is jsonl, tsv, tmx or parquet"))?;
-    let shape = Shape::Pairs(choice.filter.langs[..].try_into().ok());
+    let shape = Shape::Pairs(filter.langs[..].try_into().ok());
     require(
         format != Format::Tsv || matches!(shape, Shape::Pairs(Some(_))),
         "tsv needs two langs",
@@ -152,61 +147,45 @@ pub fn export(explorer: &Explorer, asked: Export) -> Result<Reply<'_>> {
     // By way of a file, so that a failure is an error and not a download that looks whole.
     let file = tempfile::NamedTempFile::new()?;
     let mut writer = export::open(format, &shape, Some(file.path()))?;
-    let write = |pair| {
-        choice.pass(pair).map_or(Ok(()), |pair| writer.write(&Row::Pair(pair))).map(|()| true)
-    };
+    let write = |pair| writer.write(&Row::Pair(filter.orient(pair))).map(|()| true);
     match asked.gold {
-        true => explorer.store.gold(&choice.filter, write)?,
-        false => explorer.store.pairs(&choice.filter, write)?,
+        true => explorer.store.gold(&filter, write)?,
+        false => explorer.store.pairs(&filter, write)?,
     }
     writer.finish()?;
     Ok(Reply::File(format!("{}.{name}", if asked.gold { "gold" } else { "pairs" }), file.reopen()?))
 }
 
 pub fn documents(explorer: &Explorer, asked: Documents) -> Result<Page<DocumentPair>> {
-    let choice = Choice::new(&asked.langs, [asked.min_score, None], None, None)?;
+    let filter = filter(&asked.langs, [asked.min_score, None], None, None)?;
     let (mut items, next) =
-        explorer.store.documents_from(&choice.filter, asked.cursor, limit(asked.limit, 10, 50)?)?;
-    items
-        .iter_mut()
-        .filter(|own| choice.filter.reverses(own.tgt_lang))
-        .for_each(DocumentPair::reverse);
+        explorer.store.documents_from(&filter, asked.cursor, limit(asked.limit, 10, 50)?)?;
+    items.iter_mut().filter(|own| filter.reverses(own.tgt_lang)).for_each(DocumentPair::reverse);
     Ok(Page { items, next: next.map(|id| id.to_string()) })
 }
 
-impl Choice {
-    pub fn new(
-        langs: &str,
-        [min_score, below]: [Option<f64>; 2],
-        site: Option<&str>,
-        method: Option<String>,
-    ) -> Result<Self> {
-        let langs = langs.split(',').map(str::trim).filter(|lang| !lang.is_empty()).map(str::parse);
-        let langs =
-            langs.collect::<Result<Vec<Lang>, _>>().map_err(|error| Refusal::new(400, error))?;
-        let min_score = min_score.unwrap_or(DEFAULT_MIN_SCORE);
-        require((0.0..=1.0).contains(&min_score), "min_score is from 0 to 1")?;
-        require(below.is_none_or(f64::is_finite), "below is a number")?;
-        let tag = |site| Source::site(site).map_err(|error| Refusal::new(400, error));
-        let site = site.filter(|site| !site.trim().is_empty()).map(tag).transpose()?;
-        let method = method.filter(|method| !method.is_empty());
-        Ok(Self { filter: PairFilter { langs, min_score, below, method, since: None }, site })
-    }
-
-    /// What the store's filter leaves to do: the site, and which side is the source.
-    pub fn pass(&self, mut pair: Pair) -> Option<Pair> {
-        if self.filter.reverses(pair.tgt_lang) {
-            pair.reverse();
-        }
-        let is_on = |site| Source::of_pair(&pair).iter().any(|own| own.site_tags().contains(&site));
-        self.site.is_none_or(is_on).then_some(pair)
-    }
+pub fn filter(
+    langs: &str,
+    [min_score, below]: [Option<f64>; 2],
+    site: Option<&str>,
+    method: Option<String>,
+) -> Result<PairFilter> {
+    let langs = langs.split(',').map(str::trim).filter(|lang| !lang.is_empty()).map(str::parse);
+    let langs =
+        langs.collect::<Result<Vec<Lang>, _>>().map_err(|error| Refusal::new(400, error))?;
+    let min_score = min_score.unwrap_or(DEFAULT_MIN_SCORE);
+    require((0.0..=1.0).contains(&min_score), "min_score is from 0 to 1")?;
+    require(below.is_none_or(f64::is_finite), "below is a number")?;
+    let tag = |site| Source::site(site).map_err(|error| Refusal::new(400, error));
+    let site = site.filter(|site| !site.trim().is_empty()).map(tag).transpose()?;
+    let method = method.filter(|method| !method.is_empty());
+    Ok(PairFilter { langs, min_score, below, method, site, since: None })
 }
 
 /// With a correction's sides as the listed pair has them.
-fn verdict_as(review: Review, choice: &Choice) -> Option<Verdict> {
+fn verdict_as(review: Review, filter: &PairFilter) -> Option<Verdict> {
     let Subject::Pair { pair, mut verdict, .. } = review.subject else { return None };
-    if choice.filter.reverses(pair.tgt_lang) {
+    if filter.reverses(pair.tgt_lang) {
         verdict.reverse();
     }
     Some(verdict)

@@ -4,7 +4,7 @@ use std::io::{BufWriter, Seek, Write};
 
 use anyhow::Result;
 use sangam_mining::Id;
-use sangam_sdk::{Example, Lang};
+use sangam_sdk::{Lang, Meta, Pair};
 use sangam_store::{Review, Subject, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use super::Explorer;
 use super::http::{Refusal, Reply, require};
 use super::overview::Langs;
-use super::pairs::Choice;
 use super::routes::Nothing;
 
 const BANDS: [f64; 6] = [0.0, 0.3, 0.5, 0.7, 0.9, 1.0];
@@ -32,7 +31,8 @@ pub struct Judgement {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rating {
-    example: Box<Example>,
+    /// As it was listed.
+    example: Meta,
     /// From 1 (very poor) to 5 (flawless).
     naturalness: u8,
     logic: u8,
@@ -63,7 +63,9 @@ pub fn judge(
     let earlier = explorer.store.reviews_by_id(&[id])?.pop().map(|review| review.subject);
     let (pair, sampled) = match (explorer.store.pair(id)?, earlier) {
         (_, Some(Subject::Pair { pair, sampled: was, .. })) => (pair, sampled || was),
-        (Some(pair), _) => (Box::new(pair), sampled),
+        (Some(pair), _) => {
+            (Box::new(Pair { src_alternatives: vec![], tgt_alternatives: vec![], ..pair }), sampled)
+        }
         _ => return Err(Refusal::new(404, "there is no such pair; it may have been withdrawn")),
     };
     require(
@@ -108,11 +110,11 @@ pub fn export(explorer: &Explorer, _: Nothing) -> Result<Reply<'_>> {
 }
 
 pub fn precision(explorer: &Explorer, asked: Langs) -> Result<Vec<Band>> {
-    let filter = Choice::new(&asked.langs, [None; 2], None, None)?.filter;
+    let filter = asked.filter()?;
     let mut counts = [(0, 0); BANDS.len() - 1];
     explorer.store.reviews(|review| {
         if let Subject::Pair { pair, verdict, sampled: true } = review.subject
-            && filter.has_langs(&pair)
+            && filter.has(&pair)
         {
             let band = BANDS[1..counts.len()].partition_point(|edge| Some(*edge) <= pair.score);
             counts[band] =

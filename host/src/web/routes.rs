@@ -29,7 +29,8 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
             feed::follow,
         ),
         json("GET /api/documents", "List pairs of pages, with their alignment", pairs::documents),
-        json("GET /api/stats", "Pairs by language and by score", overview::stats),
+        json("GET /api/stats", "Count pairs by language", overview::stats),
+        json("GET /api/scores", "Count pairs by score", overview::scores),
         json(
             "GET /api/pipeline",
             "The run's stages and counts; null unless the run itself serves",

@@ -42,7 +42,9 @@ use sangam_sdk::Meta;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub const FORMAT_VERSION: u32 = 2;
+/// The latest, which only a store with sketches has. A release that knew nothing of them would spoil it.
+pub const FORMAT_VERSION: u32 = 3;
+const FORMAT_WITHOUT_SKETCHES: u32 = 2;
 const META: &str = "meta";
 /// The payload key that records are found by.
 const TAG: &str = "tag";
@@ -65,7 +67,7 @@ pub struct Store {
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
-    format: u32,
+    pub format: u32,
     /// Tells this store from any other, and from an earlier one in the same place.
     pub id: Id,
     pub encoder: Option<EncoderId>,
@@ -79,7 +81,7 @@ pub struct Manifest {
 impl Manifest {
     /// False until a [`Miner`] has upgraded the store. Its pairs can be read meanwhile.
     pub fn is_current(&self) -> bool {
-        self.format == FORMAT_VERSION && !self.upgrading
+        self.format >= FORMAT_WITHOUT_SKETCHES && !self.upgrading
     }
 }
 
@@ -179,7 +181,7 @@ impl Store {
         };
         backend.create(META, &Schema::default())?;
         let manifest = Manifest {
-            format: FORMAT_VERSION,
+            format: FORMAT_WITHOUT_SKETCHES,
             id: Id::unique(),
             encoder: None,
             rules: Rules::default(),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sangam_mining::{DocumentPair, Id, given_id};
+use sangam_mining::{DocumentPair, Id, Source, given_id};
 use sangam_sdk::{Lang, Pair};
 
 use crate::backend::{Condition, Filter, Index, Mode, Schema, Write};
@@ -32,6 +32,8 @@ pub struct PairFilter {
     pub min_score: f64,
     pub below: Option<f64>,
     pub method: Option<String>,
+    /// From [`Source::site`]. It is not indexed, so it thins a page of pairs and no count.
+    pub site: Option<Id>,
     /// Only those found after this time.
     pub since: Option<Timestamp>,
 }
@@ -143,7 +145,8 @@ impl Reader {
     }
 
     /// Leaves out each mined pair that was also imported, and is listed as that.
-    fn once_each(&self, pairs: Vec<(Id, Pair)>, filter: &PairFilter) -> Result<Vec<Pair>> {
+    fn once_each(&self, mut pairs: Vec<(Id, Pair)>, filter: &PairFilter) -> Result<Vec<Pair>> {
+        pairs.retain(|(_, pair)| filter.has(pair));
         if self.manifest()?.rules.imports.is_empty() {
             return Ok(pairs.into_iter().map(|(_, pair)| pair).collect());
         }
@@ -151,7 +154,8 @@ impl Reader {
             pairs.iter().map(|(id, pair)| Some(given_id(pair)).filter(|twin| twin != id)).collect();
         let given = self.pairs_by_id(&Vec::from_iter(twins.iter().flatten().copied()))?;
         let is_listed = |twin: &Id| {
-            given.get(twin).is_some_and(|pair| pair.trusted || pair.score >= Some(filter.min_score))
+            let twin = given.get(twin).filter(|pair| filter.has(pair));
+            twin.is_some_and(|pair| pair.trusted || pair.score >= Some(filter.min_score))
         };
         let kept =
             pairs.into_iter().zip(twins).filter(|(_, twin)| !twin.as_ref().is_some_and(is_listed));
@@ -165,15 +169,27 @@ impl Reader {
 }
 
 impl PairFilter {
+    /// With the first of two or more languages as its source.
+    pub fn orient(&self, mut pair: Pair) -> Pair {
+        if self.reverses(pair.tgt_lang) {
+            pair.reverse();
+        }
+        pair
+    }
+
     /// Whether a pair with this target language is shown the other way round.
     pub fn reverses(&self, tgt: Lang) -> bool {
         self.langs.len() > 1 && tgt == self.langs[0]
     }
 
-    pub fn has_langs(&self, pair: &Pair) -> bool {
+    /// By all but its score and time.
+    pub fn has(&self, pair: &Pair) -> bool {
         let count =
             [pair.src_lang, pair.tgt_lang].iter().filter(|own| self.langs.contains(own)).count();
+        let is_on = |site| Source::of_pair(pair).iter().any(|own| own.site_tags().contains(&site));
         count >= self.langs.len().min(2)
+            && self.method.as_ref().is_none_or(|method| *method == pair.method)
+            && self.site.is_none_or(is_on)
     }
 }
 

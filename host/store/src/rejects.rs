@@ -72,12 +72,11 @@ impl Reader {
         reason: Option<&str>,
         each: impl FnMut(Reject) -> Result<bool>,
     ) -> Result<()> {
-        let only = |(key, value): (&str, Option<&str>)| {
-            Some(vec![Condition::OneOf(key.into(), vec![value?.into()])])
-        };
-        let filter =
-            Filter([("stage", stage), ("reason", reason)].into_iter().filter_map(only).collect());
-        self.scan(REJECTS, &filter, 200, each)
+        self.scan(REJECTS, &only(stage, reason), 200, each)
+    }
+
+    pub fn count_rejects(&self, stage: Option<&str>, reason: Option<&str>) -> Result<usize> {
+        self.backend.count(REJECTS, &only(stage, reason))
     }
 }
 
@@ -118,4 +117,11 @@ impl Store {
         self.backend.delete(REJECTS, &old.map(|point| point.id).collect::<Vec<_>>())?;
         self.backend.flush()
     }
+}
+
+fn only(stage: Option<&str>, reason: Option<&str>) -> Filter {
+    let is = |(key, value): (&str, Option<&str>)| {
+        Some(vec![Condition::OneOf(key.into(), vec![value?.into()])])
+    };
+    Filter([("stage", stage), ("reason", reason)].into_iter().filter_map(is).collect())
 }

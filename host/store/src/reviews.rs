@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use sangam_mining::{Id, Source};
-use sangam_sdk::{Example, Pair};
+use sangam_sdk::{Meta, Pair};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +24,7 @@ pub struct Review {
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Subject {
     Pair {
-        /// As it stood then.
+        /// As it stood then, but without alternatives, which may be from pages that are forgotten.
         pair: Box<Pair>,
         #[serde(flatten)]
         verdict: Verdict,
@@ -32,7 +32,7 @@ pub enum Subject {
         sampled: bool,
     },
     Example {
-        example: Box<Example>,
+        example: Meta,
         naturalness: u8,
         logic: u8,
     },
@@ -59,8 +59,7 @@ impl Review {
     /// The pair as a person has passed it, with the `method` `accepted` or `corrected`.
     fn gold(self) -> Option<Pair> {
         let Subject::Pair { pair, verdict, .. } = self.subject else { return None };
-        let pair =
-            Pair { src_alternatives: vec![], tgt_alternatives: vec![], trusted: true, ..*pair };
+        let pair = Pair { trusted: true, ..*pair };
         match verdict {
             Verdict::Accept => Some(Pair { method: "accepted".into(), ..pair }),
             Verdict::Reject => None,
@@ -85,8 +84,7 @@ impl Review {
         match &self.subject {
             Subject::Pair { pair, .. } => Source::of_pair(pair).into(),
             Subject::Example { example, .. } => {
-                let [url, fetched_at] =
-                    [&example.origin.url, &example.origin.fetched_at].map(Option::as_deref);
+                let [url, fetched_at] = ["url", "fetched_at"].map(|key| example.get(key)?.as_str());
                 vec![Source { url, fetched_at }]
             }
         }
@@ -109,14 +107,14 @@ impl Reader {
         self.scan(REVIEWS, &Filter::default(), 500, read)
     }
 
-    /// Calls `each` with the accepted and corrected pairs in `filter`'s languages.
+    /// Calls `each` with the accepted and corrected pairs that `filter` has, whatever their score.
     pub fn gold(
         &self,
         filter: &PairFilter,
         mut each: impl FnMut(Pair) -> Result<bool>,
     ) -> Result<()> {
         self.reviews(|review| {
-            review.gold().filter(|pair| filter.has_langs(pair)).map_or(Ok(true), &mut each)
+            review.gold().filter(|pair| filter.has(pair)).map_or(Ok(true), &mut each)
         })
     }
 }

@@ -118,7 +118,7 @@ impl Embedded {
         }
     }
 
-    fn finish_optimizing(&self) {
+    pub(super) fn finish_optimizing(&self) {
         if let Some(optimizer) = self.optimizer.lock().expect("no panic").take() {
             _ = optimizer.join();
         }

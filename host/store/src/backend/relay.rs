@@ -98,6 +98,8 @@ impl Holder {
 
 impl Drop for Holder {
     fn drop(&mut self) {
+        // That can take minutes, and readers are answered meanwhile.
+        self.embedded.finish_optimizing();
         self.served.write().expect("no panic").take();
         // Wakes the listener, which then leaves.
         _ = at_socket(&self.dir, |path| UnixStream::connect(path));

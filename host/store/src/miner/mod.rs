@@ -151,6 +151,7 @@ impl Miner {
             && backend.scroll(RECORDS, &Filter::default(), None, 1)?.0.is_empty();
         if is_fit {
             let mut manifest = self.store.manifest()?;
+            manifest.format = crate::FORMAT_VERSION;
             manifest.rules.sketched = manifest.rules.directions.clone();
             self.store.save_manifest(&manifest)?;
         }

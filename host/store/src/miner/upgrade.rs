@@ -13,7 +13,7 @@ use super::Miner;
 use super::outbox::Outbox;
 use crate::backend::Filter;
 use crate::pairs::{self, PAIRS};
-use crate::{FORMAT_VERSION, Wrapped, unwrap};
+use crate::{FORMAT_WITHOUT_SKETCHES, Wrapped, unwrap};
 
 /// Where format 1 has its sentences, pages and links.
 const STATE: &str = "state";
@@ -39,10 +39,10 @@ impl Miner {
             return Ok(());
         }
         log::info!(
-            "upgrading the store to format {FORMAT_VERSION}: its pages are mined again, and none is embedded"
+            "upgrading the store to format {FORMAT_WITHOUT_SKETCHES}: its pages are mined again, and none is embedded"
         );
         // From here on, an older Sangam leaves it alone.
-        (manifest.format, manifest.upgrading) = (FORMAT_VERSION, true);
+        (manifest.format, manifest.upgrading) = (FORMAT_WITHOUT_SKETCHES, true);
         store.save_manifest(&manifest)?;
         backend.index(PAIRS, pairs::INDEXES)?;
 
