@@ -115,6 +115,15 @@ fn hosts_on_one_server_keep_one_copy_between_them() {
     let kept = field(&records(&(desk.read("a.out") + &desk.read("b.out"))), "text");
     let starts = BTreeSet::from_iter(kept.iter().map(|text| &text[..30]));
     assert_eq!((kept.len(), starts.len()), (500, 500));
+
+    // A host that joins later shares the memory too, and one whose output was deleted starts over.
+    desk.write("c.toml", desk.read("a.toml").replace("a.out", "c.out"));
+    desk.write("c", desk.read("a"));
+    desk.ok(&format!("run c.toml c {store}"));
+    assert_eq!(desk.read("c.out"), "");
+    std::fs::remove_file(desk.path("c.out")).unwrap();
+    desk.ok(&format!("run c.toml c {store}"));
+    assert_eq!(desk.read("c.out").lines().count(), 500);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::thread;
 
 use anyhow::{Result, bail, ensure};
 use sangam_models::encoder::Task;
-use sangam_store::{Job, Store};
+use sangam_store::{Job, Location, Store};
 
 use super::check::{SinkPlan, SourcePlan, Target};
 use super::{Ledger, Options, Plan, Resources};
@@ -60,13 +60,12 @@ impl Ends {
         }
         // Whoever deleted all of a pipeline's output wants it made again. With a topic, that is
         // more likely the rotation of a log.
-        let afresh = options.from_start
-            || (outputs.len() == plan.sinks.len()
-                && !has_topic
-                && options.retry.is_none()
-                && outputs.iter().all(|path| {
-                    !path.exists() || path.read_dir().is_ok_and(|mut all| all.next().is_none())
-                }));
+        let lacks_output = outputs.len() == plan.sinks.len()
+            && !has_topic
+            && options.retry.is_none()
+            && outputs.iter().all(|path| {
+                !path.exists() || path.read_dir().is_ok_and(|mut all| all.next().is_none())
+            });
 
         let (sinks, ledger) = thread::scope(|scope| {
             // The encoder takes longest, so it loads meanwhile. `open_sink` meets any error again.
@@ -77,8 +76,16 @@ impl Ends {
                 }
             }
             let ledger = (!options.storeless && !options.dry_run)
-                .then(|| open_ledger(plan, resources, afresh))
+                .then(|| {
+                    open_ledger(
+                        plan,
+                        resources,
+                        options.from_start,
+                        if lacks_output { &outputs } else { &[] },
+                    )
+                })
                 .transpose()?;
+            let afresh = ledger.as_ref().is_some_and(|ledger| ledger.is_afresh);
             let sinks = plan.sinks.iter().map(|sink| {
                 Ok((
                     sink.name.clone(),
@@ -168,14 +175,28 @@ fn inputs<'a>(plan: &'a Plan, given: &'a [Address]) -> Result<Vec<(&'a SourcePla
     Ok(inputs)
 }
 
-fn open_ledger(plan: &Plan, resources: &Resources, from_start: bool) -> Result<Arc<Ledger>> {
+fn open_ledger(
+    plan: &Plan,
+    resources: &Resources,
+    from_start: bool,
+    missing: &[&PathBuf],
+) -> Result<Arc<Ledger>> {
     let store = Arc::new(Store::open(&plan.store)?);
     // With a language added, pages that were read before have more to give.
     let mined = plan.sinks.iter().filter_map(|sink| {
         if let Target::Mine { directions, .. } = &sink.target { Some(directions) } else { None }
     });
     let job: String = mined.flatten().map(|direction| format!("{direction} ")).collect();
-    let ledger = Arc::new(Ledger::open(store, &plan.name, &job, from_start)?);
+    let mut ledger = Ledger::open(store, &plan.name, &job)?;
+    // On a server, an output that was never written is a new host's, and the others' work stands.
+    let mut is_deleted = !missing.is_empty() && matches!(plan.store, Location::Folder(_));
+    for path in missing {
+        is_deleted |= ledger.has_written(path)?;
+    }
+    if from_start || is_deleted {
+        ledger.start_over()?;
+    }
+    let ledger = Arc::new(ledger);
     _ = resources.run.ledger.set(ledger.clone());
     Ok(ledger)
 }

@@ -96,6 +96,10 @@ fn python_component(project: &Project, out: &Path) -> Result<()> {
 fn componentize_py() -> Result<PathBuf> {
     let environment = sangam_models::tools_dir()?.join(COMPONENTIZE_PY.replace("==", "-"));
     let program = environment.join("bin/componentize-py");
+    // Another build may be installing it.
+    std::fs::create_dir_all(&environment)?;
+    let lock = std::fs::File::open(&environment)?;
+    lock.lock()?;
     if !program.exists() {
         log::info!("installing {COMPONENTIZE_PY} in {}", environment.display());
         let python = env::var_os("PYTHON").unwrap_or("python3".into());
