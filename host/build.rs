@@ -44,7 +44,7 @@ fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     // Shared by `cargo build` and `cargo clippy`, whose OUT_DIRs differ.
     let target =
-        out.ancestors().nth(3).context("OUT_DIR is inside the target folder")?.join("plugins");
+        out.ancestors().nth(4).context("OUT_DIR is inside the target folder")?.join("plugins");
     let mut cargo = Command::new(env::var("CARGO")?);
     wasm::build_arguments(&mut cargo)
         .arg("--target-dir")

@@ -166,7 +166,7 @@ fn a_slow_host_call_blocks_no_other_instance() {
         let outcomes = instance
             .process(&[&Document::new("text").into()], &[String::new()], &mut |_| Ok(()))
             .unwrap();
-        assert!(matches!(&outcomes[..], [Outcome::Reject(reason)] if reason == "duplicate"));
+        std::assert_matches!(&outcomes[..], [Outcome::Reject(reason)] if reason == "duplicate");
     };
     std::thread::scope(|scope| _ = [scope.spawn(run), scope.spawn(run)]);
 }

@@ -42,37 +42,17 @@ const STANDARDS: &[(&str, &str)] = &[
     ("yid", "ydd"),
 ];
 
-/// Other codes in use for a language: ISO 639-2/B, withdrawn codes, and members of a macrolanguage
-/// that FLORES-200 labels as a whole.
+/// Other codes in use for a language: withdrawn ones, and members of a macrolanguage that
+/// FLORES-200 labels as a whole.
 const ALIASES: &[(&str, &str)] = &[
-    ("alb", "sqi"),
-    ("arm", "hye"),
-    ("baq", "eus"),
-    ("bur", "mya"),
-    ("chi", "zho"),
     ("cmn", "zho"),
-    ("cze", "ces"),
-    ("dut", "nld"),
     ("ekk", "est"),
     ("fil", "tgl"),
-    ("fre", "fra"),
-    ("geo", "kat"),
-    ("ger", "deu"),
-    ("gre", "ell"),
     ("gug", "grn"),
-    ("ice", "isl"),
     ("in", "ind"),
     ("iw", "heb"),
     ("ji", "yid"),
     ("jw", "jav"),
-    ("mac", "mkd"),
-    ("mao", "mri"),
-    ("may", "msa"),
-    ("per", "fas"),
-    ("rum", "ron"),
-    ("slo", "slk"),
-    ("tib", "bod"),
-    ("wel", "cym"),
 ];
 
 impl Lang {
@@ -108,8 +88,9 @@ impl Lang {
         let mut subtags = tag.trim().split(['-', '_']);
         let given = subtags.next()?.to_ascii_lowercase();
         let given = replace(&given, ALIASES);
-        let language =
-            isolang::Language::from_639_1(given).or(isolang::Language::from_639_3(given));
+        let language = isolang::Language::from_639_1(given)
+            .or_else(|| isolang::Language::from_639_3(given))
+            .or_else(|| isolang::Language::from_639_2b(given));
         let code = match language {
             Some(language) => replace(language.to_639_3(), STANDARDS),
             // Withdrawn codes such as `ajp` still label data sets, always with their script.

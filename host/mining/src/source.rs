@@ -47,7 +47,7 @@ impl Source<'_> {
     /// In UTC unless it says otherwise.
     pub fn time(self) -> Option<Timestamp> {
         let written = self.fetched_at?.trim();
-        let civil = |_| written.parse::<jiff::civil::DateTime>()?.to_zoned(TimeZone::UTC);
+        let civil = |_| written.parse::<jiff::civil::DateTime>()?.to_zoned_datetime(TimeZone::UTC);
         let zoned = |error| civil(error).or_else(|_| jiff::fmt::rfc2822::parse(written));
         written.parse().or_else(|error| zoned(error).map(Timestamp::from)).ok()
     }

@@ -49,7 +49,7 @@ fn unwrap(reply: &str, source: &str) -> Result<String, Refusal> {
         )));
     }
     let (line, quotes) = (lines.pop().unwrap_or_default(), ['"', '“', '”', '„', '«', '»']);
-    let inner = line.strip_prefix(quotes).and_then(|rest| rest.strip_suffix(quotes));
+    let inner = line.strip_circumfix(quotes, quotes);
     Ok(inner
         .filter(|_| !source.contains(quotes) && !source.starts_with(['\'', '‘']))
         .unwrap_or(line)

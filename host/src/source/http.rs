@@ -93,7 +93,7 @@ fn unchunk(mut body: &[u8]) -> Option<Vec<u8>> {
     {
         let (chunk, rest) = body[start..].split_at((size as usize).min(body.len() - start));
         joined.extend(chunk);
-        body = rest.strip_prefix(b"\r\n").unwrap_or(rest);
+        body = rest.trim_prefix(b"\r\n");
     }
     (!joined.is_empty()).then_some(joined)
 }

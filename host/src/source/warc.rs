@@ -94,7 +94,7 @@ impl Header {
                 ));
             }
         }
-        Ok(Some(Self(String::from_utf8_lossy(&bytes).into_owned())))
+        Ok(Some(Self(String::from_utf8_lossy_owned(bytes))))
     }
 
     fn get(&self, name: &str) -> Option<&str> {

@@ -63,7 +63,7 @@ pub fn list(explorer: &Explorer, asked: List) -> Result<Page<Rated>> {
             }
             let line = line?;
             end += line.len() as u64 + 1;
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+            let line = line.trim_prefix("\u{feff}".as_bytes());
             if let Ok(record @ Record::Example(_)) = crate::source::record(line, &Kind::ALL) {
                 let example = serde_json::from_str(&record.to_json())?;
                 let id = id(&example);

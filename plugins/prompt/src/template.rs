@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use sangam_sdk::prelude::*;
 use serde_json::Value;
@@ -9,7 +11,7 @@ use serde_json::Value;
 static JINJA: LazyLock<Environment> = LazyLock::new(|| {
     let mut jinja = Environment::new();
     jinja.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    jinja.set_trim_blocks(true);
+    jinja.set_syntax(SyntaxConfig::builder().trim_blocks(true).build().expect("the usual marks"));
     jinja.add_filter("json", |value: minijinja::Value| match value.is_undefined() {
         true => Err(minijinja::Error::from(ErrorKind::UndefinedError)),
         false => Ok(json!(value).to_string()),
@@ -45,7 +47,7 @@ pub fn check(name: &str, templates: &Value) -> Result<()> {
 
 /// The error is `reason: detail`.
 pub fn render(template: &str, values: &Value) -> Result<String, String> {
-    let text = JINJA.render_str(template, values).map_err(|error| {
+    let text = JINJA.render_str(template, Serde(values)).map_err(|error| {
         let names = JINJA
             .template_from_str(template)
             .map(|own| own.undeclared_variables(false))

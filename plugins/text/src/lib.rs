@@ -30,8 +30,7 @@ pub const SHOWS_MARKUP: &str = "shows_markup";
 
 /// Where `part`, a slice of `text`, lies in it.
 pub fn place(text: &str, part: &str) -> std::ops::Range<usize> {
-    let start = part.as_ptr() as usize - text.as_ptr() as usize;
-    start..start + part.len()
+    text.substr_range(part).expect("a slice of the text").into()
 }
 
 /// Puts what `change` makes of each text of `record` in its place. Returns whether any changed.

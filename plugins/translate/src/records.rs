@@ -189,7 +189,7 @@ fn finish_pair(pair: Pair, side: Side, text: String, settings: &Translate) -> Pa
         added.insert("pivot_text".into(), json!(pair.src_text));
     }
     let text = settings.tag.iter().fold(text, |text, tag| format!("{tag} {text}"));
-    let sample = settings.decoding().sampling.map_or(String::new(), |own| own.seed.to_string());
+    let sample = settings.decoding().sampling.map_or_default(|own| own.seed.to_string());
     let mut pair = made::with_source(pair, (settings.to, text), &method, &sample);
     pair.other.extend(added);
     made::credit(&mut pair.models, &settings.model);

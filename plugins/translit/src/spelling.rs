@@ -138,7 +138,7 @@ impl Translit {
         let all = self.learnt.iter().filter(|own| own.script() == native.short_name());
         let own = all.clone().find(|own| plan.lang.is_none_or(|lang| lang.code() == own.code()));
         own.and_then(|own| in_script(*own, plan.to)).ok_or_else(|| {
-            let lang = plan.lang.map_or(String::new(), |lang| format!("{} in ", lang.code()));
+            let lang = plan.lang.map_or_default(|lang| format!("{} in ", lang.code()));
             format!(
                 "no_model: none is for {lang}{}; `sangam train translit` makes one",
                 native.full_name()

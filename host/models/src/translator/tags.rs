@@ -30,7 +30,7 @@ pub struct Frame {
 
 /// The language code in a piece like `hin_Deva`, `__hi__`, `>>hin<<` or `<2hi>`.
 pub fn code(piece: &str) -> Option<&str> {
-    let inside = |(open, close)| piece.strip_prefix(open)?.strip_suffix(close);
+    let inside = |(open, close)| piece.strip_circumfix(open, close);
     let is_bare = matches!(piece.as_bytes(), [_, _, _, b'_', b'A'..=b'Z', _, _, _]);
     let code = [("__", "__"), (">>", "<<"), ("<2", ">")].into_iter().find_map(inside);
     code.or(is_bare.then_some(piece))

@@ -125,7 +125,7 @@ impl Vocabulary {
     pub fn decode(&self, tokens: &[u32], unknown: &[String]) -> String {
         let (mut bytes, mut unknown) = (Vec::new(), unknown.iter());
         for piece in tokens.iter().filter_map(|token| self.pieces.get(token)) {
-            let byte = piece.strip_prefix("<0x").and_then(|rest| rest.strip_suffix('>'));
+            let byte = piece.strip_circumfix("<0x", '>');
             if let Some(byte) = byte.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
                 bytes.push(byte);
             } else if piece == UNKNOWN {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::project::{Language, Project, SDK_DIR};
@@ -31,7 +31,12 @@ pub fn build(project: &Project) -> Result<PathBuf> {
 }
 
 fn rust_module(project: &Project) -> Result<PathBuf> {
-    let mut cargo = cargo(&project.dir)?;
+    ensure!(
+        has_target(&project.dir),
+        "a Rust plugin needs cargo with the {0} target; run `rustup target add {0}`",
+        wasm::TARGET
+    );
+    let mut cargo = Command::new("cargo");
     wasm::build_arguments(&mut cargo)
         .arg("--message-format=json-render-diagnostics")
         .current_dir(&project.dir);
@@ -51,29 +56,12 @@ fn rust_module(project: &Project) -> Result<PathBuf> {
     )
 }
 
-/// The user's own cargo if it has the target, else the one that `scripts/setup` installs.
-fn cargo(dir: &Path) -> Result<Command> {
-    let has_target = |bin: &Path| {
-        let output = Command::new(bin.join("rustc"))
-            .args(["--print", "target-libdir", "--target", wasm::TARGET])
-            .current_dir(dir)
-            .output();
-        output
-            .is_ok_and(|output| Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir())
-    };
-    if has_target(Path::new("")) {
-        return Ok(Command::new("cargo"));
-    }
-    let bin = sangam_models::tools_dir()?.join("rust/bin");
-    if !has_target(&bin) {
-        bail!(
-            "a Rust plugin needs cargo with the {0} target; run `rustup target add {0}`",
-            wasm::TARGET
-        );
-    }
-    let mut cargo = Command::new(bin.join("cargo"));
-    cargo.env("RUSTC", bin.join("rustc"));
-    Ok(cargo)
+fn has_target(dir: &Path) -> bool {
+    let output = Command::new("rustc")
+        .args(["--print", "target-libdir", "--target", wasm::TARGET])
+        .current_dir(dir)
+        .output();
+    output.is_ok_and(|output| Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir())
 }
 
 fn python_component(project: &Project, out: &Path) -> Result<()> {

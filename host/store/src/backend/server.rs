@@ -378,7 +378,7 @@ fn grpc_filter(filter: &Filter) -> Option<qdrant::Filter> {
             qdrant::Condition::range(key, qdrant::Range { lt: Some(*bound), ..Default::default() })
         }
         Condition::After(key, time) => {
-            let gt = Some(std::time::SystemTime::from(*time).into());
+            let gt = Some(std::time::SystemTime::try_from(*time).expect("any fits on Unix").into());
             qdrant::Condition::datetime_range(
                 key,
                 qdrant::DatetimeRange { gt, ..Default::default() },
