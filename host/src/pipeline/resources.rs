@@ -20,7 +20,7 @@ use super::tallies::Tallies;
 use crate::endpoint::Endpoint;
 use crate::source::open_text;
 
-pub const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/plugins.rs"));
+pub static BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/plugins.rs"));
 
 type TranslatorKey = (String, Device, Option<Precision>);
 
