@@ -62,6 +62,21 @@ fn each_line_gets_a_row_that_its_neighbours_do_not_change() {
 }
 
 #[test]
+fn the_longest_input_may_stand_with_the_tokenizer() {
+    let lines = "the ferry stops when the river rises\nthe ferry stops at noon\nthe bus stops";
+    let desk = Desk::new().with("a.txt", lines).env("HF_HUB_CACHE", "hub");
+    desk.ok(&format!("embed a.txt --out a.npy --model {MINI}"));
+    let snapshots = desk.path(&format!("hub/models--{}/snapshots", MINI.replace('/', "--")));
+    let folder = snapshots.read_dir().unwrap().next().unwrap().unwrap().path();
+    std::fs::write(folder.join("sentence_bert_config.json"), "{}").unwrap();
+    std::fs::write(folder.join("tokenizer_config.json"), r#"{"model_max_length": 5}"#).unwrap();
+
+    let encoder = Encoder::load_as(folder.to_str().unwrap(), Precision::Float, false).unwrap();
+    let vectors = encoder.embed(&Vec::from_iter(lines.lines())).unwrap();
+    assert!(dot(&vectors[0], &vectors[1]) > 0.99999 && dot(&vectors[0], &vectors[2]) < 0.9);
+}
+
+#[test]
 fn a_model_is_downloaded_once_and_then_works_offline() {
     let desk =
         Desk::new().with("a.txt", TEXTS[1]).env("HF_HUB_CACHE", "hub").env("SANGAM_CACHE", "cache");

@@ -194,8 +194,10 @@ impl Checkpoint {
             files.push(path);
         }
         let positions = config.max_position_embeddings - config.first_position();
+        // Newer releases of sentence-transformers keep it with the tokenizer.
         let max_tokens = settings["max_seq_length"]
             .as_u64()
+            .or(repository.settings("tokenizer_config.json")?["model_max_length"].as_u64())
             .filter(|_| pooling != Pooling::None)
             .map_or(positions, |max| positions.min(max as usize));
         let lower_case = settings["do_lower_case"] == true;
