@@ -166,7 +166,9 @@ impl Translate for Translator {
 
 impl Network {
     fn generate(&self, sources: &[Source], decoding: &Decoding) -> Result<Vec<Option<Vec<u32>>>> {
-        let size = |source: &Source| source.tokens.len() * decoding.beams as usize;
+        // The float graph holds a score of every token for each row, however short its source is.
+        let least = if self.precision == Precision::Int8 { 0 } else { 32 };
+        let size = |source: &Source| source.tokens.len().max(least) * decoding.beams as usize;
         self.workers.run(sources, size, self.budget, |batch| {
             let config = &self.checkpoint.config;
             match self.precision {

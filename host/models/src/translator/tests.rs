@@ -23,7 +23,9 @@ fn folder(name: &str) -> PathBuf {
 }
 
 fn open(dir: &Path, precision: Precision) -> Result<Translator> {
-    Translator::open(&dir.to_string_lossy(), Device::Cpu, Some(precision))
+    // Where there is a GPU, these tests are CUDA's.
+    let device = if precision == Precision::Int8 { Device::Cpu } else { Device::Auto };
+    Translator::open(&dir.to_string_lossy(), device, Some(precision))
 }
 
 fn request(text: &str, target: &str) -> Request {
