@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufWriter, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -32,7 +33,10 @@ pub struct Embed {
 
 impl Embed {
     pub fn run(self) -> Result<()> {
-        let mut lines = open_text((self.lines != Path::new("-")).then_some(&self.lines))?.lines();
+        let text = open_text((self.lines != Path::new("-")).then_some(&self.lines))?;
+        let mut lines = text.lines().zip(1usize..).map(|(line, number)| {
+            line.with_context(|| format!("reading line {number} of {}", self.lines.display()))
+        });
         let dir =
             std::path::absolute(&self.out)?.parent().context("--out names no file")?.to_owned();
         let draft = tempfile::Builder::new()
@@ -51,28 +55,28 @@ impl Embed {
                 rows as f64 / start.elapsed().as_secs_f64()
             )
         };
-        loop {
-            let (mut chunk, mut bytes) = (Vec::new(), 0);
-            while bytes < 4 * encoder.appetite()
-                && let Some(line) = lines.next()
-            {
-                let line = line.with_context(|| {
-                    format!("reading line {} of {}", rows + chunk.len() + 1, self.lines.display())
-                })?;
-                bytes += line.len().max(16);
-                chunk.push(line);
+        thread::scope(|scope| {
+            // A chunk is read and tokenised while the one before it runs.
+            let (encoder, mut running) = (&encoder, None);
+            loop {
+                let chunk = chunk(&mut lines, encoder.appetite())?;
+                let next = (!chunk.is_empty()).then(|| {
+                    scope.spawn(move || {
+                        encoder.embed_in(chunk.iter().map(|line| (self.lang, line.as_str())))
+                    })
+                });
+                if let Some(done) = std::mem::replace(&mut running, next) {
+                    let vectors = done.join().expect("no panic")?;
+                    let mut values = vectors.iter().flatten();
+                    values.try_for_each(|value| out.write_all(&value.to_le_bytes()))?;
+                    rows += vectors.len();
+                    console::show_progress(Some(progress(rows)));
+                }
+                if running.is_none() {
+                    return anyhow::Ok(());
+                }
             }
-            if chunk.is_empty() {
-                break;
-            }
-            encoder
-                .embed_in(chunk.iter().map(|line| (self.lang, line.as_str())))?
-                .iter()
-                .flatten()
-                .try_for_each(|value| out.write_all(&value.to_le_bytes()))?;
-            rows += chunk.len();
-            console::show_progress(Some(progress(rows)));
-        }
+        })?;
         out.rewind()?;
         out.write_all(&npy_header(rows, encoder.dimensions()))?;
         out.flush()?;
@@ -82,6 +86,18 @@ impl Embed {
         log::info!("{}", progress(rows));
         Ok(())
     }
+}
+
+/// The next lines, of about `size` bytes in all.
+fn chunk(lines: &mut impl Iterator<Item = Result<String>>, size: usize) -> Result<Vec<String>> {
+    let (mut chunk, mut bytes) = (Vec::new(), 0);
+    while bytes < size
+        && let Some(line) = lines.next().transpose()?
+    {
+        bytes += line.len().max(16);
+        chunk.push(line);
+    }
+    Ok(chunk)
 }
 
 /// Always 128 bytes, so that it can be written again once the rows are counted.

@@ -291,8 +291,9 @@ fn assignment(text: &str) -> Result<(String, String)> {
 
 /// Reads a time, which is in UTC unless it says otherwise, or how long ago one was.
 fn moment(text: &str) -> Result<Timestamp> {
-    let civil =
-        |_| text.parse::<jiff::civil::DateTime>()?.to_zoned_datetime(TimeZone::UTC).map(Timestamp::from);
+    let civil = |_| {
+        text.parse::<jiff::civil::DateTime>()?.to_zoned_datetime(TimeZone::UTC).map(Timestamp::from)
+    };
     let ago = |_| {
         let now = Timestamp::now().to_zoned_datetime(TimeZone::UTC);
         now.checked_sub(text.parse::<jiff::Span>()?.abs()).map(Timestamp::from)

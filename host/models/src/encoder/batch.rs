@@ -12,10 +12,11 @@ pub struct Batch {
     /// Each sentence's first token.
     pub starts: Vec<i64>,
     /// For the operators that need a rectangle of sentences by the longest one's length: the token
-    /// in each cell (padding repeats the first), whether it is real, and each token's cell.
+    /// in each cell (padding repeats the first), and whether it is real.
     pub padded: Vec<i64>,
     pub mask: Vec<i32>,
-    pub packed: Vec<i64>,
+    /// Each token's cell, and then the cells of the padding.
+    pub cells: Vec<i32>,
 }
 
 impl Batch {
@@ -29,7 +30,7 @@ impl Batch {
             starts: vec![],
             padded: vec![],
             mask: vec![],
-            packed: vec![],
+            cells: vec![],
         };
         for sentence in sentences {
             let (start, length) = (batch.positions.len() as i64, sentence.len() as i64);
@@ -37,11 +38,14 @@ impl Batch {
             batch
                 .positions
                 .extend((0..length).map(|i| i + checkpoint.config.first_position() as i64));
-            batch.packed.extend((0..length).map(|i| i + batch.padded.len() as i64));
             batch
                 .padded
                 .extend((0..longest as i64).map(|i| if i < length { start + i } else { start }));
             batch.mask.extend((0..longest as i64).map(|i| i32::from(i < length)));
+        }
+        for wanted in [1, 0] {
+            let cells = (0..).zip(&batch.mask).filter(|(_, real)| **real == wanted);
+            batch.cells.extend(cells.map(|(cell, _)| cell));
         }
         Ok(batch)
     }
@@ -50,13 +54,17 @@ impl Batch {
     pub fn run(&self, session: &Session) -> Result<Vec<f32>> {
         let (tokens, sentences) = (self.positions.len(), self.starts.len());
         let rectangle = [sentences, self.mask.len() / sentences];
+        let starts = self.starts.iter().map(|start| *start as i32);
+        let bounds = Vec::from_iter(starts.chain([tokens as i32]));
         let inputs = [
             ("words", Input::new(&[tokens, self.words.len() / tokens], &self.words)?),
             ("positions", Input::new(&[tokens], &self.positions)?),
             ("starts", Input::new(&[sentences], &self.starts)?),
             ("padded", Input::new(&rectangle, &self.padded)?),
             ("mask", Input::new(&rectangle, &self.mask)?),
-            ("packed", Input::new(&[tokens], &self.packed)?),
+            ("packed", Input::new(&[tokens], &self.cells[..tokens])?),
+            ("cells", Input::new(&rectangle, &self.cells)?),
+            ("bounds", Input::new(&[sentences + 1], &bounds)?),
         ];
         let outputs = session.run(&inputs, vec![(super::graph::OUTPUT, None)])?;
         Ok(outputs[0].read()?.to_vec())

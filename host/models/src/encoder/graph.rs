@@ -15,14 +15,16 @@ use crate::weights::Weights;
 
 pub const OUTPUT: &str = "vectors";
 
-pub fn write(checkpoint: &Checkpoint, precision: Precision, dir: &Path) -> Result<()> {
-    let mut graph = Graph { onnx: Builder::new(dir)?, checkpoint, precision };
+pub fn write(checkpoint: &Checkpoint, precision: Precision, cuda: bool, dir: &Path) -> Result<()> {
+    let mut graph = Graph { onnx: Builder::new(dir)?, checkpoint, precision, cuda };
     graph.onnx.input("words", Type::F32, &["tokens", "hidden"]);
     graph.onnx.input("positions", Type::I64, &["tokens"]);
     graph.onnx.input("starts", Type::I64, &["sentences"]);
     graph.onnx.input("padded", Type::I64, &["sentences", "longest"]);
     graph.onnx.input("mask", Type::I32, &["sentences", "longest"]);
-    graph.onnx.input("packed", Type::I64, &["tokens"]);
+    graph.onnx.input("packed", Type::I32, &["tokens"]);
+    graph.onnx.input("cells", Type::I32, &["sentences", "longest"]);
+    graph.onnx.input("bounds", Type::I32, &["bounds"]);
 
     let mut hidden = graph.embeddings()?;
     let layers = checkpoint.config.num_hidden_layers;
@@ -44,6 +46,7 @@ struct Graph<'a> {
     onnx: Builder,
     checkpoint: &'a Checkpoint,
     precision: Precision,
+    cuda: bool,
 }
 
 impl Graph<'_> {
@@ -61,7 +64,7 @@ impl Graph<'_> {
         let table = self.onnx.floats(&table.shape, &table.values, self.precision.kind())?;
         let positions = self.onnx.op("Gather", &[&table, "positions"], &[]);
         let words = self.onnx.cast("words", self.precision.kind());
-        self.add_norm("embeddings", &words, &positions)
+        self.add_norm("embeddings", [&words, &positions, ""])
     }
 
     fn float_layer(
@@ -70,47 +73,55 @@ impl Graph<'_> {
         mut hidden: String,
         first_only: bool,
     ) -> Result<String> {
-        let (weights, config) = (&self.checkpoint.weights, &self.checkpoint.config);
-        let mut projections = Vec::new();
-        for name in ["query", "key", "value"] {
-            let projection = self.linear(
-                weights,
-                &format!("{prefix}.attention.self.{name}"),
-                &hidden,
-                self.precision.kind(),
-            )?;
-            projections.push(self.onnx.op("Gather", &[&projection, "padded"], &[]));
-        }
-        let inputs = [&projections[0], &projections[1], &projections[2], "", "mask"];
-        let context = self.onnx.op(
-            "com.microsoft:MultiHeadAttention",
-            &inputs,
-            &[("num_heads", Int(config.num_attention_heads as i64))],
-        );
-        let rows = self.onnx.integers(&[-1, config.hidden_size as i64])?;
-        let context = self.onnx.op("Reshape", &[&context, &rows], &[]);
-        let mut context = self.onnx.op("Gather", &[&context, "packed"], &[]);
+        let mut context = self.float_attention(prefix, &hidden)?;
         if first_only {
             [context, hidden] = [context, hidden].map(|rows| self.first_rows(&rows));
         }
-        let attended = self.linear(
-            weights,
-            &format!("{prefix}.attention.output.dense"),
-            &context,
-            self.precision.kind(),
-        )?;
-        let hidden = self.add_norm(&format!("{prefix}.attention.output"), &attended, &hidden)?;
-        let wide = self.linear(
-            weights,
-            &format!("{prefix}.intermediate.dense"),
-            &hidden,
-            self.precision.kind(),
-        )?;
-        let form = if config.hidden_act == "gelu" { "none" } else { "tanh" };
-        let wide = self.onnx.op("Gelu", &[&wide], &[("approximate", Text(form))]);
-        let narrow =
-            self.linear(weights, &format!("{prefix}.output.dense"), &wide, self.precision.kind())?;
-        self.add_norm(&format!("{prefix}.output"), &narrow, &hidden)
+        let hidden = self.float_output(&format!("{prefix}.attention.output"), &context, &hidden)?;
+        let [wide, biases] =
+            self.float_product(&format!("{prefix}.intermediate.dense"), &hidden)?;
+        let gelu = match &*self.checkpoint.config.hidden_act {
+            "gelu" => "com.microsoft:BiasGelu",
+            _ => "com.microsoft:FastGelu",
+        };
+        let wide = self.onnx.op(gelu, &[&wide, &biases], &[]);
+        self.float_output(&format!("{prefix}.output"), &wide, &hidden)
+    }
+
+    fn float_attention(&mut self, prefix: &str, hidden: &str) -> Result<String> {
+        let (weights, config) = (&self.checkpoint.weights, &self.checkpoint.config);
+        let [queries, keys, values] = ["query", "key", "value"].map(|name| {
+            let name = format!("{prefix}.attention.self.{name}");
+            self.linear(weights, &name, hidden, self.precision.kind())
+        });
+        let projections = [queries?, keys?, values?];
+        let heads = [("num_heads", Int(config.num_attention_heads as i64))];
+        // Only CUDA has an operator that needs no padding. Float32 does without, as it is what
+        // `prepare` checks this graph against.
+        if self.cuda && self.precision == Precision::Half {
+            let [queries, keys, values] = &projections;
+            let inputs = [queries, keys, values, "", "cells", "bounds"];
+            return Ok(self.onnx.op("com.microsoft:PackedMultiHeadAttention", &inputs, &heads));
+        }
+        let [queries, keys, values] =
+            &projections.map(|rows| self.onnx.op("Gather", &[&rows, "padded"], &[]));
+        let inputs = [queries, keys, values, "", "mask"];
+        let context = self.onnx.op("com.microsoft:MultiHeadAttention", &inputs, &heads);
+        let rows = self.onnx.integers(&[-1, config.hidden_size as i64])?;
+        let context = self.onnx.op("Reshape", &[&context, &rows], &[]);
+        Ok(self.onnx.op("Gather", &[&context, "packed"], &[]))
+    }
+
+    fn float_output(&mut self, prefix: &str, rows: &str, residual: &str) -> Result<String> {
+        let [product, biases] = self.float_product(&format!("{prefix}.dense"), rows)?;
+        self.add_norm(prefix, [&product, residual, &biases])
+    }
+
+    /// The product, and the biases that the next operator adds in its own pass over the rows.
+    fn float_product(&mut self, name: &str, rows: &str) -> Result<[String; 2]> {
+        let (layer, kind) = (self.checkpoint.weights.linear(&[name])?, self.precision.kind());
+        let [matrix, biases] = self.onnx.float_layer(&layer, kind)?;
+        Ok([self.onnx.op("Gemm", &[rows, &matrix], &[("transB", Int(1))]), biases])
     }
 
     /// Integer matrix products, with all that lies between two of them in one of our kernels.
@@ -197,11 +208,12 @@ impl Graph<'_> {
         self.onnx.float_product(&weights.linear(&[name])?, input, kind)
     }
 
-    fn add_norm(&mut self, prefix: &str, left: &str, right: &str) -> Result<String> {
-        let sum = self.onnx.op("Add", &[left, right], &[]);
+    /// The norm of a sum. `biases` may be the empty name.
+    fn add_norm(&mut self, prefix: &str, [left, right, biases]: [&str; 3]) -> Result<String> {
         let [scale, shift] = self.norm_weights(prefix)?;
-        let epsilon = Float(self.checkpoint.config.layer_norm_eps);
-        Ok(self.onnx.op("LayerNormalization", &[&sum, &scale, &shift], &[("epsilon", epsilon)]))
+        let epsilon = [("epsilon", Float(self.checkpoint.config.layer_norm_eps))];
+        let inputs = [left, right, &scale, &shift, biases];
+        Ok(self.onnx.op("com.microsoft:SkipLayerNormalization", &inputs, &epsilon))
     }
 
     fn norm_weights(&mut self, prefix: &str) -> Result<[String; 2]> {

@@ -50,7 +50,7 @@ fn prepare(checkpoint: &Checkpoint, wanted: Precision, cuda: bool, dir: &Path) -
     let probes = PROBES.iter().map(|probe| tokenizer.tokens(probe)).collect::<Result<Vec<_>>>()?;
     let probes = Batch::new(checkpoint, &probes.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
     let build = |precision| {
-        graph::write(checkpoint, precision, dir)?;
+        graph::write(checkpoint, precision, cuda, dir)?;
         probes.run(&Session::load(dir, cuda)?)
     };
 
@@ -70,7 +70,7 @@ fn prepare(checkpoint: &Checkpoint, wanted: Precision, cuda: bool, dir: &Path) -
             log::warn!(
                 "in {wanted} this model strays from float32 (agreement {agreement:.3}), so it runs in float32"
             );
-            graph::write(checkpoint, precision, dir)?;
+            graph::write(checkpoint, precision, cuda, dir)?;
         }
     }
 

@@ -21,9 +21,14 @@ impl Builder {
         self.op("Cast", &[value], &[("to", Int(kind as i64))])
     }
 
-    pub fn float_product(&mut self, layer: &Linear, rows: &str, kind: Type) -> Result<String> {
+    /// The matrix, with a row for each output, and the biases.
+    pub fn float_layer(&mut self, layer: &Linear, kind: Type) -> Result<[String; 2]> {
         let matrix = self.floats(&[layer.biases.len(), layer.depth()], &layer.matrix, kind)?;
-        let biases = self.floats(&[layer.biases.len()], &layer.biases, kind)?;
+        Ok([matrix, self.floats(&[layer.biases.len()], &layer.biases, kind)?])
+    }
+
+    pub fn float_product(&mut self, layer: &Linear, rows: &str, kind: Type) -> Result<String> {
+        let [matrix, biases] = self.float_layer(layer, kind)?;
         Ok(self.op("Gemm", &[rows, &matrix, &biases], &[("transB", Int(1))]))
     }
 
