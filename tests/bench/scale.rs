@@ -65,7 +65,7 @@ fn main() -> Result<()> {
         }
         let files = walkdir::WalkDir::new(dir.path()).into_iter().flatten();
         let blocks: u64 = files
-            .filter_map(|file| file.metadata().ok())
+            .filter_map(|file| file.path().metadata().ok())
             .map(|file| std::os::unix::fs::MetadataExt::blocks(&file))
             .sum();
         println!(
