@@ -19,16 +19,17 @@ from sentence_transformers import SentenceTransformer, models
 from transformers import BertConfig, BertModel, BertTokenizerFast
 
 LEAST_COSINE, LEAST_RATIO = 0.997, 2
-SMALL = {"hidden_size": 384, "intermediate_size": 1536, "num_hidden_layers": 3}
+Shape = dict[str, int | str]
+SMALL: Shape = {"hidden_size": 384, "intermediate_size": 1536, "num_hidden_layers": 3}
 # A model's words, pooling, and how its shape differs from BERT's.
-MODELS = {
+MODELS: dict[str, tuple[int, str, Shape]] = {
     "mean": (5000, "mean", SMALL),
     "max": (5000, "max", {**SMALL, "hidden_act": "gelu_new"}),
     "labse": (501_153, "cls", {}),
 }
 
 
-def make(folder: Path, words: list[str], pooling: str, shape: dict) -> None:
+def make(folder: Path, words: list[str], pooling: str, shape: Shape) -> None:
     torch.manual_seed(1)
     (body := folder.with_suffix(".body")).mkdir(parents=True, exist_ok=True)
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]

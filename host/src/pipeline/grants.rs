@@ -80,7 +80,7 @@ impl Grants {
             Capability::Classifier if value == STORE => self.neighbours(stage.device),
             Capability::Classifier => {
                 let name = if path.exists() { path.to_string_lossy() } else { value.into() };
-                let name = Some(&*name).filter(|_| value != BUILT_IN_CLASSIFIER);
+                let name = (value != BUILT_IN_CLASSIFIER).then_some(&*name);
                 let classifier = self.resources.classifier(name).with_context(|| {
                     format!(
                         "name a model's file or folder, a hub model, or \"{BUILT_IN_CLASSIFIER}\""

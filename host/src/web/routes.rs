@@ -59,15 +59,16 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
     ]
 });
 
+type Describe = fn(&mut SchemaGenerator) -> schemars::Schema;
 type Handler = Box<dyn for<'a> Fn(&'a Explorer, &mut Request) -> Result<Reply<'a>> + Send + Sync>;
 
 struct Route {
     method: &'static str,
     path: &'static str,
     summary: &'static str,
-    input: fn(&mut SchemaGenerator) -> schemars::Schema,
+    input: Describe,
     /// Its media type, and its schema if that is JSON.
-    output: (&'static str, Option<fn(&mut SchemaGenerator) -> schemars::Schema>),
+    output: (&'static str, Option<Describe>),
     handler: Handler,
 }
 

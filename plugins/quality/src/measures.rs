@@ -121,8 +121,12 @@ impl Text<'_> {
     }
 
     fn judge_repetition(&self, standard: &Standard) -> Verdict {
-        let windows =
-            self.words.chunks_exact(VARIETY_WINDOW).map(|window| HashSet::from_iter(window).len());
+        let windows = self
+            .words
+            .as_chunks::<VARIETY_WINDOW>()
+            .0
+            .iter()
+            .map(|window| HashSet::from_iter(window).len());
         if windows.len() > 0 {
             let variety = share(windows.clone().sum(), windows.len() * VARIETY_WINDOW);
             at_least("little_variety", variety, standard.min_variety)?;

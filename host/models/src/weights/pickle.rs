@@ -68,8 +68,7 @@ pub fn read(input: &mut impl BufRead) -> Result<Object> {
             b'Q' => continue,
             b'b' => pop(Some(2))?.remove(0),
             b'a' | b's' | b'e' | b'u' => {
-                let more =
-                    pop([b'a', b's'].iter().position(|own| *own == operation).map(|at| at + 1))?;
+                let more = pop(b"as".iter().position(|own| *own == operation).map(|at| at + 1))?;
                 let Object::Items(held, _) = pop(Some(1))?.remove(0) else {
                     bail!("its pickle is malformed")
                 };
