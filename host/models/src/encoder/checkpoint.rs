@@ -194,12 +194,13 @@ impl Checkpoint {
             files.push(path);
         }
         let positions = config.max_position_embeddings - config.first_position();
-        // Newer releases of sentence-transformers keep it with the tokenizer.
-        let max_tokens = settings["max_seq_length"]
-            .as_u64()
-            .or(repository.settings("tokenizer_config.json")?["model_max_length"].as_u64())
-            .filter(|_| pooling != Pooling::None)
-            .map_or(positions, |max| positions.min(max as usize));
+        let stated = match settings["max_seq_length"].as_u64() {
+            _ if pooling == Pooling::None => None,
+            // Newer releases of sentence-transformers keep it with the tokenizer.
+            None => repository.settings("tokenizer_config.json")?["model_max_length"].as_u64(),
+            stated => stated,
+        };
+        let max_tokens = stated.map_or(positions, |max| positions.min(max as usize));
         let lower_case = settings["do_lower_case"] == true;
         Ok(Self {
             task,
