@@ -16,7 +16,8 @@ pub fn cached(
     files: &[PathBuf],
     build: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
-    let mut key = format!("{GRAPH_VERSION} {variant} {}", super::multiply::is_best());
+    let kernel = super::multiply::Kernel::best().map(|kernel| kernel.name);
+    let mut key = format!("{GRAPH_VERSION} {variant} {kernel:?}");
     for file in files {
         let metadata = fs::metadata(file)?;
         key +=

@@ -9,6 +9,7 @@ use serde::de::value::{Error, StrDeserializer};
 use serde::{Deserialize, Serialize};
 
 use super::Type;
+use super::multiply::Kernel;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -35,8 +36,9 @@ impl Device {
     /// What it comes to on this machine.
     pub fn describe(self) -> Result<String> {
         self.start(|_, cuda| {
-            let products = if super::multiply::is_best() { " with AVX-512 VNNI" } else { "" };
-            Ok(format!("{}{}", super::Workers::new(cuda)?, if cuda { "" } else { products }))
+            let products =
+                Kernel::best().map_or(String::new(), |own| format!(" with {}", own.name));
+            Ok(format!("{}{}", super::Workers::new(cuda)?, if cuda { "" } else { &products }))
         })
     }
 

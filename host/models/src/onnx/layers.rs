@@ -4,7 +4,8 @@ use anyhow::Result;
 use half::f16;
 
 use super::Attribute::Int;
-use super::{Builder, Type, multiply};
+use super::multiply::Kernel;
+use super::{Builder, Type};
 use crate::weights::Linear;
 
 impl Builder {
@@ -50,7 +51,7 @@ impl Builder {
             }
             (columns[column], columns[width + column]) = (step, step * sum);
         }
-        let packed = multiply::is_best().then(|| multiply::pack(&quantized, width)).flatten();
+        let packed = Kernel::best().and_then(|kernel| (kernel.pack)(&quantized, width));
         let weights = packed.as_ref().unwrap_or(&quantized);
         let weights = self.constant(
             Type::I8,

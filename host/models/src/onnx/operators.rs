@@ -9,7 +9,7 @@ use ort::value::{PrimitiveTensorElementType, ValueRef, ValueRefMut};
 
 use super::attention::{self, Heads};
 use super::kernels::{self, Activation, Bytes, Norm, Product};
-use super::multiply::multiply;
+use super::multiply::Kernel;
 
 pub const DOMAIN: &str = "sangam";
 
@@ -39,7 +39,8 @@ const OPERATORS: [Fused; 12] = [
         outputs: &[&[Int32]],
         compute: |call| {
             let mut sums = call.output(0, call.input::<f32>(2)?.len() / 3)?;
-            multiply(call.input(0)?, call.input(1)?, call.width, values(&mut sums)?);
+            let kernel = Kernel::best().expect("the graph was prepared on this CPU");
+            kernel.multiply(call.input(0)?, call.input(1)?, call.width, values(&mut sums)?);
             Ok(())
         },
     },
