@@ -1,11 +1,21 @@
 //! The threads that run a model, each on a batch of its own, however many callers there are.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::fmt;
 
 use anyhow::Result;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+thread_local! {
+    static HANDS: Cell<usize> = const { Cell::new(1) };
+}
+
+/// How many workers the batch on this thread may spread over: more than one for a lone query.
+pub(super) fn hands() -> usize {
+    HANDS.get()
+}
 
 pub struct Workers {
     pool: ThreadPool,
@@ -44,8 +54,11 @@ impl Workers {
             batch.push(item);
             before += size(item);
         }
-        let batches = batches.into_iter().filter(|(_, batch)| !batch.is_empty()).par_bridge();
+        batches.retain(|(_, batch)| !batch.is_empty());
+        let hands = (self.count() / batches.len().max(1)).max(1);
+        let batches = batches.into_iter().par_bridge();
         let run = |(indexes, batch): (Vec<usize>, Vec<&T>)| {
+            HANDS.set(hands);
             Ok(Vec::from_iter(indexes.into_iter().zip(work(&batch)?)))
         };
         let done: Vec<_> = self.pool.install(|| batches.map(run).collect::<Result<_>>())?;

@@ -9,13 +9,13 @@ use std::arch::x86_64::*;
 use std::array::from_fn;
 use std::hint::black_box;
 
+use super::ROWS;
+
 /// The columns of a panel, and how many rows of weights one step takes.
 const PANEL: usize = 16;
 const GROUP: usize = 4;
 /// Steps between widenings.
 const RUN: usize = 16;
-/// With two vectors to a row, this fills the registers.
-const ROWS: usize = 6;
 /// So many runs stay in the second-level cache while all rows pass, and the next are fetched.
 const BLOCK: usize = 96;
 /// For each run.
@@ -26,7 +26,7 @@ type Line = [i8; PANEL * GROUP];
 /// The weights of a run, then their sums, negated: two of 16 bits for each column.
 type Run = [Line; RUN + 1];
 
-/// The panels, then for each row of weights its [`checksum`].
+/// The panels, then for each row of weights its checksum by [`factors`].
 pub fn pack(weights: &[i8], width: usize) -> Option<Vec<i8>> {
     let depth = Some(weights.len() / width).filter(|depth| depth % (RUN * GROUP) == 0)?;
     let weight = |row, column| if column < width { weights[row * width + column] } else { 0 };
@@ -42,8 +42,9 @@ pub fn pack(weights: &[i8], width: usize) -> Option<Vec<i8>> {
             packed.extend(bytemuck::cast_slice::<_, i8>(&sums));
         }
     }
+    let factors = factors(width);
     for row in weights.chunks(width) {
-        packed.extend(checksum(row).to_ne_bytes().map(u8::cast_signed));
+        packed.extend(dot(row, factors.iter().copied()).to_ne_bytes().map(u8::cast_signed));
     }
     Some(packed)
 }
@@ -55,12 +56,10 @@ pub fn multiply(bytes: &[u8], packed: &[i8], depth: usize, sums: &mut [i32]) {
     let Some(width) = sums.len().checked_div(bytes.len() / depth) else { return };
     product::<true>(bytes, runs, depth, sums);
 
-    let (mut again, mut wrong) = (Vec::new(), Vec::new());
+    let (factors, mut again, mut wrong) = (factors(width), Vec::new(), Vec::new());
     for (bytes, sums) in bytes.chunks(depth).zip(sums.chunks_mut(width)) {
-        let checks = checks.iter().map(|own| i32::from_ne_bytes(own.map(i8::cast_unsigned)));
-        let terms =
-            bytes.iter().zip(checks).map(|(byte, check)| check.wrapping_mul((*byte).into()));
-        if terms.fold(0, i32::wrapping_add) != checksum(sums) {
+        let checks = checks.iter().map(|own| bytemuck::cast(*own));
+        if dot(bytes, checks) != dot(sums, factors.iter().copied()) {
             again.extend(bytes);
             wrong.push(sums);
         }
@@ -72,15 +71,18 @@ pub fn multiply(bytes: &[u8], packed: &[i8], depth: usize, sums: &mut [i32]) {
     }
 }
 
-/// It is linear, so a product's follows from the weights'. An overflow is an error of 65,536, and
-/// each column has an odd factor of its own: an odd number of them always shows, and an even number
-/// hides once in 32,768 times.
+/// A row's checksum is its dot product with these, so a product's follows from the weights'. An
+/// overflow is an error of 65,536, and each factor is odd: up to three in a row always show.
+/// Four or more hide once in 32,768 times, which moves a vector about as far as int8 itself does.
 #[inline(always)]
-fn checksum<T: Copy + Into<i32>>(row: &[T]) -> i32 {
-    let term = |(column, value): (usize, &T)| {
-        (2 * column as i32 + 1).wrapping_pow(3).wrapping_mul((*value).into())
-    };
-    row.iter().enumerate().map(term).fold(0, i32::wrapping_add)
+fn factors(width: usize) -> Vec<i32> {
+    Vec::from_iter((0..width as i32).map(|column| (2 * column + 1).wrapping_pow(3)))
+}
+
+#[inline(always)]
+fn dot<T: Copy + Into<i32>>(row: &[T], factors: impl Iterator<Item = i32>) -> i32 {
+    let terms = row.iter().zip(factors).map(|(value, factor)| factor.wrapping_mul((*value).into()));
+    terms.fold(0, i32::wrapping_add)
 }
 
 #[target_feature(enable = "avx2")]

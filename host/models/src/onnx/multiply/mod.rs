@@ -10,6 +10,13 @@ mod vnni;
 
 use std::sync::LazyLock;
 
+use rayon::prelude::*;
+
+/// Of a tile: their sums fill the registers.
+const ROWS: usize = 6;
+/// Fewer rows take no longer than reading the weights does.
+const LEAST_SHARE: usize = 12;
+
 pub struct Kernel {
     pub name: &'static str,
     /// Puts weights, so many to a row, in the order of reading. `None` if it can't take their shape.
@@ -31,7 +38,15 @@ impl Kernel {
     #[allow(unsafe_code)]
     pub fn multiply(&self, bytes: &[u8], packed: &[i8], depth: usize, sums: &mut [i32]) {
         // SAFETY: only `runnable` makes one, and so the CPU has the instructions.
-        unsafe { (self.multiply)(bytes, packed, depth, sums) }
+        let multiply = |(bytes, sums)| unsafe { (self.multiply)(bytes, packed, depth, sums) };
+        let rows = bytes.len() / depth;
+        let share = rows.div_ceil(super::workers::hands()).next_multiple_of(ROWS).max(LEAST_SHARE);
+        if share < rows {
+            let sums = sums.par_chunks_mut(share * (sums.len() / rows));
+            bytes.par_chunks(share * depth).zip(sums).for_each(multiply);
+        } else {
+            multiply((bytes, sums));
+        }
     }
 
     /// Each with whether it beats ONNX Runtime on this CPU.
@@ -69,10 +84,11 @@ mod tests {
     #[test]
     fn any_shape_and_any_values_give_the_textbooks_sums() {
         let mut rng = fastrand::Rng::with_seed(1);
+        let workers = crate::onnx::Workers::new(false).unwrap();
         for (kernel, _) in Kernel::runnable() {
             for _ in 0..200 {
                 let (rows, depth, width) =
-                    (rng.usize(1..20), 64 * rng.usize(1..4), rng.usize(1..200));
+                    (rng.usize(1..40), 64 * rng.usize(1..4), rng.usize(1..200));
                 // From values that never overflow 16 bits to those that do in every row.
                 let (loudest, largest) = (rng.u8(..), rng.i8(1..=64));
                 let extreme = rng.bool();
@@ -81,8 +97,14 @@ mod tests {
                 let mut weight =
                     || if extreme { largest * rng.i8(-1..=1) } else { rng.i8(-largest..=largest) };
                 let weights = Vec::from_iter((0..depth * width).map(|_| weight()));
-                let mut sums = vec![7; rows * width];
-                kernel.multiply(&bytes, &(kernel.pack)(&weights, width).unwrap(), depth, &mut sums);
+                let packed = (kernel.pack)(&weights, width).unwrap();
+                let work = |_: &[&()]| {
+                    let mut sums = vec![7; rows * width];
+                    kernel.multiply(&bytes, &packed, depth, &mut sums);
+                    Ok(vec![sums])
+                };
+                // A lone batch, so that idle workers take some of its rows.
+                let sums = workers.run(&[()], |()| 1, 1, work).unwrap().concat();
                 for (at, sum) in sums.into_iter().enumerate() {
                     let (row, column) = (&bytes[at / width * depth..][..depth], at % width);
                     let terms = row.iter().zip(weights[column..].iter().step_by(width));

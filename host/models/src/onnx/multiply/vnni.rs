@@ -2,11 +2,11 @@
 
 use std::arch::x86_64::*;
 
+use super::ROWS;
+
 /// The columns of a panel, and how many rows of weights one instruction sums.
 const PANEL: usize = 64;
 const GROUP: usize = 4;
-/// With four vectors to a row, this fills the registers.
-const ROWS: usize = 6;
 const LINE: usize = 64;
 
 /// `None` if the rows make no whole groups.
