@@ -200,7 +200,7 @@ def corpora() -> Iterator[tuple[str, dict[str, list[str]], int]]:
     news = {lang: spoiled(read(f"ntrex/{lang}.txt.gz"), english) for lang in ("tel", "hau", "ukr")}
     yield "ntrex", {"eng": english} | news, 16
     # Two translations of a third text are freer than a text and its translation.
-    for tags in ("ita_Latn cat_Latn ron_Latn", "rus_Cyrl bel_Cyrl tat_Cyrl"):
+    for tags in ("ita_Latn cat_Latn ron_Latn", "rus_Cyrl bel_Cyrl tat_Cyrl", "por_Latn glg_Latn"):
         both = {
             tag[:3]: abridged(read(f"ntrex/{tag[:3]}.txt.gz") + read(f"flores-dev/{tag}.txt.gz"))
             for tag in tags.split()

@@ -16,6 +16,7 @@
 mod addresses;
 mod align;
 mod bitext;
+mod cognates;
 mod documents;
 mod draft;
 mod id;

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::draft::Draft;
 use crate::neighbours::NEIGHBOURS;
 use crate::state::{Context, Members, Neighbour};
-use crate::{Direction, Id, text};
+use crate::{Direction, Id, cognates, text};
 
 /// Pairs are listed from this score on, unless the user says otherwise.
 pub const DEFAULT_MIN_SCORE: f64 = 0.5;
@@ -37,30 +37,32 @@ pub(crate) struct Standing {
 pub struct Evidence([f32; WEIGHTS.len()]);
 
 /// Fitted to LaBSE by `tests/bench/fit_score.py`.
-const WEIGHTS: [f32; 23] = [
-    -3.58, // constant
-    7.18,  // floored margin, less one
-    15.94, // lead
-    -10.1, // lead of a short text, which one shared word gives it
-    8.87,  // cosine beyond 0.7, which few but translations reach, however close the rivals
-    0.41,  // shared spelling, beyond the rivals'
-    0.93,  // the same, where the rivals show that the languages are related
-    -0.99, // how related they are
-    -1.35, // both pages are snippets: no text around the pair fails to match
-    -20.0, // text left untranslated
-    -20.0, // words in another script than the language's
-    -4.54, // log ratio of sizes, beyond what any translation has
-    -1.66, // share of numbers that disagree, where both sides have some
-    -1.32, // numbers on one side only
-    -0.22, // numbers that agree
-    -0.84, // shortness
-    0.82,  // adjacent beads
-    1.02,  // coverage of the pages
-    6.71,  // its square, since pages on one subject have some by chance
-    -1.33, // merged
-    6.32,  // given as a pair
-    -4.47, // cosine of a given pair
-    3.03,  // shortness of a given pair
+const WEIGHTS: [f32; 25] = [
+    -3.73,  // constant
+    7.65,   // floored margin, less one
+    16.65,  // lead
+    -10.77, // lead of a short text, which one shared word gives it
+    7.94,   // cosine beyond 0.7, which few but translations reach, however close the rivals
+    -5.27,  // shared spelling, beyond the rivals': a copied name raises the cosine too
+    3.33,   // the same, where the rivals show that the languages are related
+    -1.06,  // how related they are
+    5.8,    // cognates in order
+    -1.12,  // the same in a short text
+    -1.36,  // both pages are snippets: no text around the pair fails to match
+    -20.0,  // text left untranslated
+    -20.0,  // words in another script than the language's
+    -4.18,  // log ratio of sizes, beyond what any translation has
+    -1.53,  // share of numbers that disagree, where both sides have some
+    -1.29,  // numbers on one side only
+    -0.11,  // numbers that agree
+    -0.76,  // shortness
+    0.8,    // adjacent beads
+    0.99,   // coverage of the pages
+    6.88,   // its square, since pages on one subject have some by chance
+    -1.35,  // merged
+    6.35,   // given as a pair
+    -4.55,  // cosine of a given pair
+    3.04,   // shortness of a given pair
 ];
 
 impl Standing {
@@ -135,7 +137,10 @@ impl Evidence {
         let foreign = [0, 1].map(|side| {
             text::foreign_share(texts[side], draft.nodes[members.0[side][0]].space.lang)
         });
-        let overlap = (text::overlap(texts) - standing.rival_overlap).clamp(-0.1, 0.4);
+        let overlap = text::overlap(texts);
+        let cognates = if overlap > BACKGROUND_OVERLAP { cognates::likeness(texts) } else { 0.0 };
+        let cognates = (4.0 * (cognates - 0.05)).clamp(0.0, 1.0);
+        let overlap = (overlap - standing.rival_overlap).clamp(-0.1, 0.4);
         let kinship = (standing.rival_overlap / BACKGROUND_OVERLAP - 0.5).clamp(0.0, 1.0);
         // In pages that translate each other, position settles what a margin can't: templated
         // sentences depress each other's margins.
@@ -149,6 +154,8 @@ impl Evidence {
             doubt * overlap,
             doubt * (overlap - 0.1) * kinship,
             doubt * kinship,
+            doubt * cognates,
+            doubt * cognates * shortness,
             f32::from(standing.loose),
             doubt * (text::untranslated_share(texts) - 0.1).clamp(0.0, 0.15),
             doubt * (foreign[0].max(foreign[1]) - 0.15).clamp(0.0, 0.15),
