@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use prost::Message;
 
+use super::multiply::Kernel;
+
 pub const MODEL_FILE: &str = "model.onnx";
 const WEIGHTS_FILE: &str = "weights.bin";
 /// Weights start on a page, so that the runtime can map them.
@@ -36,6 +38,7 @@ pub struct Builder {
     graph: Graph,
     weights: File,
     weights_size: usize,
+    pub(super) kernel: Option<&'static Kernel>,
 }
 
 impl Builder {
@@ -47,7 +50,12 @@ impl Builder {
             graph,
             weights: File::create(dir.join(WEIGHTS_FILE))?,
             weights_size: 0,
+            kernel: Kernel::best(),
         })
+    }
+
+    pub fn for_translator(self) -> Self {
+        Self { kernel: self.kernel.filter(|kernel| kernel.translates), ..self }
     }
 
     pub fn input(&mut self, name: &str, kind: Type, dims: &[&str]) {

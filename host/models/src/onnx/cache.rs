@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 /// Part of the key: raise it whenever a graph or the operators' contract changes.
-const GRAPH_VERSION: u32 = 5;
+const GRAPH_VERSION: u32 = 6;
 
 /// The folder that `build` fills, once for each `variant` and state of `files`. `role` is what the
 /// model is, such as "encoder".

@@ -4,7 +4,6 @@ use anyhow::Result;
 use half::f16;
 
 use super::Attribute::Int;
-use super::multiply::Kernel;
 use super::{Builder, Type};
 use crate::weights::Linear;
 
@@ -51,7 +50,7 @@ impl Builder {
             }
             (columns[column], columns[width + column]) = (step, step * sum);
         }
-        let packed = Kernel::best().and_then(|kernel| (kernel.pack)(&quantized, width));
+        let packed = self.kernel.and_then(|kernel| (kernel.pack)(&quantized, width));
         let weights = packed.as_ref().unwrap_or(&quantized);
         let weights = self.constant(
             Type::I8,

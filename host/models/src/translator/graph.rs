@@ -29,7 +29,7 @@ pub trait Layers {
 
 pub fn write(checkpoint: &Checkpoint, precision: Precision, dir: &Path) -> Result<()> {
     for side in [Side::Encoder, Side::Decoder] {
-        let mut onnx = Builder::new(&dir.join(side.name()))?;
+        let mut onnx = Builder::new(&dir.join(side.name()))?.for_translator();
         onnx.input("words", Type::F32, &["rows", "width"]);
         let mut layers: Box<dyn Layers> = match precision {
             Precision::Int8 => Box::new(int8::Graph::new(&mut onnx, checkpoint, side)?),

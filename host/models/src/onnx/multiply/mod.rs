@@ -19,6 +19,8 @@ const LEAST_SHARE: usize = 12;
 
 pub struct Kernel {
     pub name: &'static str,
+    /// Whether it beats ONNX Runtime's in a translator too.
+    pub translates: bool,
     /// Puts weights, so many to a row, in the order of reading. `None` if it can't take their shape.
     pub pack: fn(&[i8], usize) -> Option<Vec<i8>>,
     multiply: unsafe fn(&[u8], &[i8], usize, &mut [i32]),
@@ -56,7 +58,12 @@ impl Kernel {
         if is_x86_feature_detected!("avx512vnni") {
             let has_amx = std::arch::x86_64::__cpuid_count(7, 0).edx & 1 << 25 != 0;
             all.push((
-                Self { name: "AVX-512 VNNI", pack: vnni::pack, multiply: vnni::multiply },
+                Self {
+                    name: "AVX-512 VNNI",
+                    translates: true,
+                    pack: vnni::pack,
+                    multiply: vnni::multiply,
+                },
                 !has_amx,
             ));
         }
@@ -64,7 +71,12 @@ impl Kernel {
             let has_more =
                 is_x86_feature_detected!("avx512bw") || is_x86_feature_detected!("avxvnni");
             all.push((
-                Self { name: "AVX2", pack: avx2::pack, multiply: avx2::multiply },
+                Self {
+                    name: "AVX2",
+                    translates: false,
+                    pack: avx2::pack,
+                    multiply: avx2::multiply,
+                },
                 !has_more,
             ));
         }
