@@ -92,11 +92,28 @@ impl Kernel {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::onnx::Workers;
+
+    fn check(kernel: &Kernel, bytes: &[u8], weights: &[i8], depth: usize) {
+        let (rows, width) = (bytes.len() / depth, weights.len() / depth);
+        let packed = (kernel.pack)(weights, width).unwrap();
+        let work = |_: &[&()]| {
+            let mut sums = vec![7; rows * width];
+            kernel.multiply(bytes, &packed, depth, &mut sums);
+            Ok(vec![sums])
+        };
+        // A lone batch, so that idle workers take some of its rows.
+        let sums = Workers::new(false).unwrap().run(&[()], |()| 1, 1, work).unwrap().concat();
+        for (at, sum) in sums.into_iter().enumerate() {
+            let (row, column) = (&bytes[at / width * depth..][..depth], at % width);
+            let terms = row.iter().zip(weights[column..].iter().step_by(width));
+            assert_eq!(sum, terms.map(|(a, b)| i32::from(*a) * i32::from(*b)).sum::<i32>());
+        }
+    }
 
     #[test]
-    fn any_shape_and_any_values_give_the_textbooks_sums() {
+    fn each_kernel_gives_the_textbooks_sums() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let workers = crate::onnx::Workers::new(false).unwrap();
         for (kernel, _) in Kernel::runnable() {
             for _ in 0..200 {
                 let (rows, depth, width) =
@@ -109,21 +126,23 @@ mod tests {
                 let mut weight =
                     || if extreme { largest * rng.i8(-1..=1) } else { rng.i8(-largest..=largest) };
                 let weights = Vec::from_iter((0..depth * width).map(|_| weight()));
-                let packed = (kernel.pack)(&weights, width).unwrap();
-                let work = |_: &[&()]| {
-                    let mut sums = vec![7; rows * width];
-                    kernel.multiply(&bytes, &packed, depth, &mut sums);
-                    Ok(vec![sums])
-                };
-                // A lone batch, so that idle workers take some of its rows.
-                let sums = workers.run(&[()], |()| 1, 1, work).unwrap().concat();
-                for (at, sum) in sums.into_iter().enumerate() {
-                    let (row, column) = (&bytes[at / width * depth..][..depth], at % width);
-                    let terms = row.iter().zip(weights[column..].iter().step_by(width));
-                    assert_eq!(sum, terms.map(|(a, b)| i32::from(*a) * i32::from(*b)).sum::<i32>());
-                }
+                check(&kernel, &bytes, &weights, depth);
             }
             assert_eq!((kernel.pack)(&[1; 6], 2), None);
+        }
+    }
+
+    #[test]
+    fn vnni_takes_any_shape_and_any_weights() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (kernel, _) in Kernel::runnable().iter().filter(|(own, _)| own.name.ends_with("VNNI")) {
+            for _ in 0..200 {
+                let (rows, depth, width) =
+                    (rng.usize(1..20), 4 * rng.usize(1..9), rng.usize(1..200));
+                let bytes = Vec::from_iter((0..rows * depth).map(|_| rng.u8(..)));
+                let weights = Vec::from_iter((0..depth * width).map(|_| rng.i8(..)));
+                check(kernel, &bytes, &weights, depth);
+            }
         }
     }
 }
