@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 
 use anyhow::{Context, Result, anyhow, bail};
 use qdrant_edge as edge;
@@ -13,6 +12,7 @@ use qdrant_edge::{EdgeShard, PointId, PointOperations, UpdateOperation};
 use sangam_mining::Id;
 use serde_json::{from_value, json};
 
+use super::optimizer::Optimizer;
 use super::{
     BREADTH, Condition, Filter, INDEXING_THRESHOLD_KB, Index, LINKS, MAX_SEGMENT_KB, Mode, Point,
     Read, Schema, Write,
@@ -25,15 +25,17 @@ pub struct Embedded {
     dir: PathBuf,
     /// Opened on first use, so that listing pairs doesn't load the sentences.
     shards: Mutex<HashMap<String, Arc<Shard>>>,
-    optimizer: Mutex<Option<JoinHandle<()>>>,
+    pub(super) optimizer: Optimizer,
     /// Last, so that it is released after the shards have closed.
     _lock: File,
 }
 
-struct Shard {
-    edge: EdgeShard,
+pub(super) struct Shard {
+    pub edge: EdgeShard,
     unflushed: AtomicBool,
-    unoptimized: AtomicBool,
+    /// What was written since the optimizer last came to it: one for each write and each value of
+    /// a vector.
+    pub backlog: AtomicUsize,
 }
 
 impl Embedded {
@@ -45,7 +47,7 @@ impl Embedded {
             Ok(()) => Ok(Some(Self {
                 dir: dir.into(),
                 shards: Mutex::default(),
-                optimizer: Mutex::default(),
+                optimizer: Optimizer::default(),
                 _lock: lock,
             })),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -69,7 +71,7 @@ impl Embedded {
             };
             shards.insert(
                 collection.to_owned(),
-                Arc::new(Shard { edge, unflushed: false.into(), unoptimized: false.into() }),
+                Arc::new(Shard { edge, unflushed: false.into(), backlog: 0.into() }),
             );
         }
         Ok(shards.get(collection).cloned())
@@ -86,48 +88,23 @@ impl Embedded {
             .unwrap_or_default())
     }
 
-    fn update(&self, collection: &str, operation: PointOperations) -> Result<()> {
+    /// `values` counts those of the operation's vectors.
+    fn update(&self, collection: &str, operation: PointOperations, values: usize) -> Result<()> {
         let shard = self
             .shard(collection, None)?
             .with_context(|| format!("there is no collection {collection}"))?;
+        self.optimizer.keep_pace(&shard);
         let operation = UpdateOperation::PointOperation(operation);
         let written = with_room(&self.dir, || Ok(shard.edge.update(operation.clone())?));
         shard.unflushed.store(true, Ordering::SeqCst);
-        shard.unoptimized.store(true, Ordering::SeqCst);
+        shard.backlog.fetch_add(1 + values, Ordering::SeqCst);
         written.with_context(|| format!("writing {collection} in {}", self.dir.display()))
-    }
-
-    /// Indexes and compacts in the background, since a large merge takes minutes.
-    fn optimize(&self, shards: Vec<Arc<Shard>>) {
-        let mut optimizer = self.optimizer.lock().expect("no panic");
-        if optimizer.as_ref().is_none_or(JoinHandle::is_finished) {
-            *optimizer = Some(std::thread::spawn(move || {
-                for shard in
-                    shards.iter().filter(|shard| shard.unoptimized.swap(false, Ordering::SeqCst))
-                {
-                    if let Err(error) =
-                        shard.edge.optimize_with_budget(edge::ResourceBudget::new(1, 1))
-                    {
-                        log::warn!(
-                            "indexing {} failed and will be tried again: {error}",
-                            shard.edge.path().display()
-                        );
-                    }
-                }
-            }));
-        }
-    }
-
-    pub(super) fn finish_optimizing(&self) {
-        if let Some(optimizer) = self.optimizer.lock().expect("no panic").take() {
-            _ = optimizer.join();
-        }
     }
 }
 
 impl Drop for Embedded {
     fn drop(&mut self) {
-        self.finish_optimizing();
+        self.optimizer.finish();
     }
 }
 
@@ -262,7 +239,7 @@ impl Write for Embedded {
     }
 
     fn remove(&self, collection: &str) -> Result<()> {
-        self.finish_optimizing();
+        self.optimizer.finish();
         self.shards.lock().expect("no panic").remove(collection);
         // Moved aside first, so that a crash leaves the collection whole or gone.
         let (path, aside) =
@@ -279,6 +256,7 @@ impl Write for Embedded {
         if points.is_empty() {
             return Ok(());
         }
+        let values = points.iter().map(|point| point.vector.len()).sum();
         let persisted = |Point { id, vector, payload }| edge::PointStructPersisted {
             id: point_id(id),
             vector: match vector.is_empty() {
@@ -291,20 +269,20 @@ impl Write for Embedded {
             edge::PointInsertOperations::PointsList(points.into_iter().map(persisted).collect());
         let (condition, update_mode) = match mode {
             Mode::Always => {
-                return self.update(collection, PointOperations::UpsertPoints(points_op));
+                return self.update(collection, PointOperations::UpsertPoints(points_op), values);
             }
             Mode::New => (edge::Filter::default(), Some(edge::UpdateMode::InsertOnly)),
             Mode::NewOr(filter) => (edge_filter(filter)?.unwrap_or_default(), None),
         };
         let operation = edge::ConditionalInsertOperation { points_op, condition, update_mode };
-        self.update(collection, PointOperations::UpsertPointsConditional(operation))
+        self.update(collection, PointOperations::UpsertPointsConditional(operation), values)
     }
 
     fn delete(&self, collection: &str, ids: &[Id]) -> Result<()> {
         if ids.is_empty() || self.shard(collection, None)?.is_none() {
             Ok(())
         } else {
-            self.update(collection, PointOperations::DeletePoints { ids: point_ids(ids) })
+            self.update(collection, PointOperations::DeletePoints { ids: point_ids(ids) }, 0)
         }
     }
 
@@ -321,7 +299,7 @@ impl Write for Embedded {
                     .inspect_err(|_| shard.unflushed.store(true, Ordering::SeqCst));
                 flushed.with_context(|| format!("flushing {}", shard.edge.path().display()))?;
             }
-            self.optimize(shards.values().cloned().collect());
+            self.optimizer.start(shards.values().cloned().collect());
             Ok(())
         })
     }

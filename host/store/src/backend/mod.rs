@@ -1,6 +1,7 @@
 //! The few things that the store asks of Qdrant, embedded or served.
 
 pub mod embedded;
+mod optimizer;
 pub mod relay;
 pub mod server;
 

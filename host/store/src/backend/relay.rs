@@ -99,7 +99,7 @@ impl Holder {
 impl Drop for Holder {
     fn drop(&mut self) {
         // That can take minutes, and readers are answered meanwhile.
-        self.embedded.finish_optimizing();
+        self.embedded.optimizer.finish();
         self.served.write().expect("no panic").take();
         // Wakes the listener, which then leaves.
         _ = at_socket(&self.dir, |path| UnixStream::connect(path));

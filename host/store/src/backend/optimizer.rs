@@ -1,0 +1,53 @@
+//! Indexes and compacts embedded shards in the background, since a large merge takes minutes.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use qdrant_edge::ResourceBudget;
+
+use super::INDEXING_THRESHOLD_KB;
+use super::embedded::Shard;
+
+/// How many values of vectors, at two bytes each, a shard takes while the optimizer is busy.
+const MAX_BACKLOG: usize = INDEXING_THRESHOLD_KB * 1024 / 2 / 2;
+
+#[derive(Default)]
+pub struct Optimizer(Mutex<Option<JoinHandle<()>>>);
+
+impl Optimizer {
+    /// Does nothing while the last round runs.
+    pub fn start(&self, shards: Vec<Arc<Shard>>) {
+        let mut round = self.0.lock().expect("no panic");
+        if round.as_ref().is_none_or(JoinHandle::is_finished) {
+            *round = Some(thread::spawn(move || shards.iter().for_each(|shard| optimize(shard))));
+        }
+    }
+
+    /// Holds a writer back while too much waits to be indexed. Qdrant builds graphs at a low
+    /// priority, and each search reads all that has none. So on a busy machine searches would take
+    /// ever more of the time that indexing needs.
+    pub fn keep_pace(&self, shard: &Shard) {
+        let is_busy =
+            || self.0.lock().expect("no panic").as_ref().is_some_and(|round| !round.is_finished());
+        while shard.backlog.load(Ordering::SeqCst) > MAX_BACKLOG && is_busy() {
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    pub fn finish(&self) {
+        if let Some(round) = self.0.lock().expect("no panic").take() {
+            _ = round.join();
+        }
+    }
+}
+
+fn optimize(shard: &Shard) {
+    if shard.backlog.swap(0, Ordering::SeqCst) > 0
+        && let Err(error) = shard.edge.optimize_with_budget(ResourceBudget::new(1, 1))
+    {
+        let path = shard.edge.path().display();
+        log::warn!("indexing {path} failed and will be tried again: {error}");
+    }
+}
