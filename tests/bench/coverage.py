@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""List the languages that LaBSE serves well, for host/models/src/encoder/coverage.rs.
+"""Measure how well LaBSE reads each language, for host/models/assets/labse-cosines.tsv.
 
-coverage.py SHARED_DIR WORK_DIR. A language counts if the median cosine between 32 of its FLORES-200
-sentences and their English is 0.62 or more. Below that, most true pairs miss the default cut.
+coverage.py SHARED_DIR WORK_DIR prints the median cosine between 64 of a language's FLORES-200
+sentences and their English.
 """
 
 import gzip
@@ -16,10 +16,11 @@ shared, work = map(Path, sys.argv[1:3])
 files = sorted((shared / "data/flores-dev").glob("*_*.txt.gz"))
 tags = [file.name.split(".")[0] for file in files]
 lines = [
-    line for file in files for line in gzip.decompress(file.read_bytes()).splitlines()[:992:31]
+    line for file in files for line in gzip.decompress(file.read_bytes()).splitlines()[:960:15]
 ]
 out = work / "coverage.npy"
 subprocess.run(["sangam", "embed", "-", "--out", out], input=b"\n".join(lines), check=True)
-vectors = np.load(out).reshape(len(tags), 32, -1)
+vectors = np.load(out).reshape(len(tags), 64, -1)
 medians = np.median((vectors * vectors[tags.index("eng_Latn")]).sum(2), axis=1)
-print(*(tag for tag, median in zip(tags, medians, strict=True) if median >= 0.62))
+for tag, median in zip(tags, medians, strict=True):
+    print(f"{tag}\t{median:.2f}")

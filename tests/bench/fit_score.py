@@ -14,7 +14,6 @@ import runpy
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +24,13 @@ SHARED, WORK = map(Path, sys.argv[1:3])
 sys.path.insert(0, str(SHARED / "tools"))
 SCORER = runpy.run_path(str(SHARED / "tools/score-pairs"))
 EVIDENCE = Path(__file__).parent / "../../target/release/examples/evidence"
-RIDGE = 0.02
+# On each weight, and on its change from strong languages to weak ones.
+RIDGES = (0.02, 0.2)
+# A small pool has few candidates, yet must give as few wrong pairs as a large one. So it counts as
+# this many, though as ten times its own at most.
+LEAST_POOL = 1000
 # The faults planted here are plainer than real ones, and would get weights that nothing outweighs.
-LARGEST_WEIGHT = 20
+LEAST_WEIGHT = -20
 TEXTS = ("src_text", "tgt_text")
 UNTRANSLATED: set[str] = set()
 
@@ -159,14 +162,18 @@ def is_right(pages: dict[str, Any], pair: Record) -> bool:
     return bool(SCORER["agreeing_span"](*sides[0], *sides[1]))
 
 
-def fit(terms: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    weights = np.zeros(terms.shape[1])
-    for _ in range(50):
+def fit(terms: np.ndarray, weakness: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each term's weight in strong languages, and in weak ones."""
+    ridge = np.repeat(RIDGES, terms.shape[1])
+    terms = np.hstack([terms, terms * weakness[:, None]])
+    weights = np.zeros(len(ridge))
+    for _ in range(30):
         chances = 1 / (1 + np.exp(-terms @ weights))
-        curvature = terms.T * (chances * (1 - chances)) @ terms + RIDGE * np.eye(len(weights))
-        weights += np.linalg.solve(curvature, terms.T @ (labels - chances) - RIDGE * weights)
+        curvature = terms.T * (counts * chances * (1 - chances)) @ terms + np.diag(ridge)
+        slope = terms.T @ (counts * (labels - chances)) - ridge * weights
+        weights += np.linalg.solve(curvature, slope)
     # Only now, or other terms would be bent to make up for it.
-    return weights.clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
+    return weights.reshape(2, -1).cumsum(0).T.clip(min=LEAST_WEIGHT)
 
 
 def abridged(lines: list[str]) -> list[str]:
@@ -199,6 +206,11 @@ def corpora() -> Iterator[tuple[str, dict[str, list[str]], int]]:
     english = read("ntrex/eng.txt.gz")
     news = {lang: spoiled(read(f"ntrex/{lang}.txt.gz"), english) for lang in ("tel", "hau", "ukr")}
     yield "ntrex", {"eng": english} | news, 16
+    # The encoder reads these from well to hardly at all.
+    tags = ["eng_Latn", "ilo_Latn", "grn_Latn", "ckb_Arab", "lug_Latn", "quy_Latn", "sat_Olck"]
+    yield "weak", {tag[:3]: read(f"flores-dev/{tag}.txt.gz") for tag in tags}, 12
+    tags = ["eng", "ben", "vie", "kor", "som", "tsn", "tir", "ewe"]
+    yield "news", {tag: read(f"ntrex/{tag}.txt.gz") for tag in tags}, 16
     # Two translations of a third text are freer than a text and its translation.
     for tags in ("ita_Latn cat_Latn ron_Latn", "rus_Cyrl bel_Cyrl tat_Cyrl", "por_Latn glg_Latn"):
         both = {
@@ -224,7 +236,7 @@ def corpora() -> Iterator[tuple[str, dict[str, list[str]], int]]:
 
 
 def main() -> None:
-    terms, labels = [], []
+    candidates = []
     for name, corpus, page_lines in corpora():
         folder, langs = site(name, corpus, page_lines, seed=7), ",".join(corpus)
         gold = json.loads((folder / "gold.json").read_text())
@@ -238,13 +250,15 @@ def main() -> None:
         right = [pair for pair in mined[0] if is_right(pages, pair)]
         whole = [pair for pair in right if known.issuperset(map(pair.get, TEXTS))]
         mined += [mine(folder, langs, rows) for rows in bitexts(whole)]
-        for pair in chain(*mined):
-            terms.append(pair["evidence"])
-            matches = pair["right"] if "right" in pair else is_right(pages, pair)
-            labels.append(matches and pair["tgt_text"][-30:] not in UNTRANSLATED)
-    np.savez(WORK / "candidates.npz", terms=terms, labels=labels)
+        for pool in mined:
+            for pair in pool:
+                matches = pair["right"] if "right" in pair else is_right(pages, pair)
+                label = matches and pair["tgt_text"][-30:] not in UNTRANSLATED
+                evidence, count = pair["evidence"], np.clip(LEAST_POOL / len(pool), 1, 10)
+                candidates.append((evidence["terms"], evidence["weakness"], label, count))
+    terms, weakness, labels, counts = map(np.array, zip(*candidates, strict=True))
     print(f"{len(labels)} candidates, {sum(labels)} right")
-    print(fit(np.array(terms), np.array(labels)).round(2).tolist())
+    print(fit(terms, weakness, labels, counts).round(2).tolist())
 
 
 if __name__ == "__main__":

@@ -23,7 +23,11 @@ fn main() -> Result<()> {
 
     let directions: Vec<_> =
         langs[1..].iter().map(|tgt| Direction { src: langs[0], tgt: *tgt }).collect();
-    let rules = Rules { imports: directions.clone(), directions, ..Rules::default() };
+    let table = include_str!("../../models/assets/labse-cosines.tsv").lines();
+    let row = |(tag, cosine): (&str, &str)| Some((tag.parse().ok()?, cosine.parse().ok()?));
+    let usual_cosines = table.filter_map(|line| row(line.split_once('\t')?)).collect();
+    let rules =
+        Rules { imports: directions.clone(), directions, usual_cosines, ..Rules::default() };
     let mut batch = Batch::default();
     for line in fs::read_to_string(records)?.lines() {
         match serde_json::from_str(line) {

@@ -36,7 +36,7 @@ mod table;
 mod vector;
 mod versions;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
 pub use bitext::{NewPair, given_id};
@@ -76,6 +76,8 @@ pub struct Rules {
     pub scope: Scope,
     /// Those of `directions` whose neighbours are sought among sketches.
     pub sketched: Vec<Direction>,
+    /// What the encoder usually gives a translation, for the languages where that was measured.
+    pub usual_cosines: BTreeMap<Lang, f32>,
 }
 
 /// What was stored before. Look-ups leave out the ids that they don't find.

@@ -15,6 +15,9 @@ pub const STORED_MIN_SCORE: f64 = 0.2;
 /// About what unrelated sentences reach as nearest neighbours in a pool of thousands.
 const BACKGROUND_COSINE: f32 = 0.35;
 const BACKGROUND_OVERLAP: f32 = 0.1;
+/// The usual cosine of a translation where the encoder is strong, and where it is weak.
+const STRONG_COSINE: f32 = 0.86;
+const WEAK_COSINE: f32 = 0.51;
 
 /// How a candidate stands among its sentences' neighbours.
 pub(crate) struct Standing {
@@ -32,37 +35,45 @@ pub(crate) struct Standing {
     loose: bool,
 }
 
-/// The terms of the score's logistic model, in the order of [`WEIGHTS`].
+/// What the score's logistic model is given.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
-pub struct Evidence([f32; WEIGHTS.len()]);
+pub struct Evidence {
+    /// In the order of [`WEIGHTS`].
+    terms: [f32; WEIGHTS.len()],
+    /// From 0 to 1: how badly the encoder reads the worse of the two languages.
+    weakness: f32,
+}
 
-/// Fitted to LaBSE by `tests/bench/fit_score.py`.
-const WEIGHTS: [f32; 25] = [
-    -3.73,  // constant
-    7.65,   // floored margin, less one
-    16.65,  // lead
-    -10.77, // lead of a short text, which one shared word gives it
-    7.94,   // cosine beyond 0.7, which few but translations reach, however close the rivals
-    -5.27,  // shared spelling, beyond the rivals': a copied name raises the cosine too
-    3.33,   // the same, where the rivals show that the languages are related
-    -1.06,  // how related they are
-    5.8,    // cognates in order
-    -1.12,  // the same in a short text
-    -1.36,  // both pages are snippets: no text around the pair fails to match
-    -20.0,  // text left untranslated
-    -20.0,  // words in another script than the language's
-    -4.18,  // log ratio of sizes, beyond what any translation has
-    -1.53,  // share of numbers that disagree, where both sides have some
-    -1.29,  // numbers on one side only
-    -0.11,  // numbers that agree
-    -0.76,  // shortness
-    0.8,    // adjacent beads
-    0.99,   // coverage of the pages
-    6.88,   // its square, since pages on one subject have some by chance
-    -1.35,  // merged
-    6.35,   // given as a pair
-    -4.55,  // cosine of a given pair
-    3.04,   // shortness of a given pair
+/// Each term's weight where the encoder is strong, and where it is weak. There a low cosine says
+/// little against a pair, so spelling, size, numbers and position count for more. Fitted to LaBSE by
+/// `tests/bench/fit_score.py`.
+const WEIGHTS: [[f32; 2]; 26] = [
+    [-4.61, -1.68],  // constant
+    [5.36, 1.49],    // floored margin, less one
+    [19.59, 20.49],  // lead
+    [-9.53, -12.91], // lead of a short text, which one shared word gives it
+    [8.67, 9.33], // cosine beyond 0.7, which few but translations reach, however close the rivals
+    [-5.25, 4.14], // cosine short of 0.7, in a long text
+    [-5.62, 5.24], // shared spelling, beyond the rivals': a copied name raises the cosine too
+    [1.88, 2.54], // the same, where the rivals show that the languages are related
+    [-0.71, -1.74], // how related they are
+    [5.07, 11.88], // cognates in order
+    [1.05, -0.33], // the same in a short text
+    [-0.39, -1.43], // both pages are snippets: no text around the pair fails to match
+    [-20.0, -20.0], // text left untranslated
+    [-20.0, -20.0], // words in another script than the language's
+    [-3.35, -7.94], // log ratio of sizes, beyond what any translation has
+    [-1.6, -3.62], // share of numbers that disagree, where both sides have some
+    [-1.31, -2.73], // numbers on one side only
+    [-0.39, 0.29], // numbers that agree
+    [-1.38, -1.53], // shortness
+    [0.51, 3.96], // adjacent beads
+    [2.08, 4.19], // coverage of the pages
+    [7.73, -1.87], // its square, since pages on one subject have some by chance
+    [-1.29, -3.0], // merged
+    [5.28, 2.59], // given as a pair
+    [-2.04, 7.91], // cosine of a given pair
+    [3.98, -0.76], // shortness of a given pair
 ];
 
 impl Standing {
@@ -134,9 +145,8 @@ impl Evidence {
         let (shared, fewer) = (left.intersection(&right).count(), left.len().min(right.len()));
         let shortness = (1.0 - sizes[0].min(sizes[1]) / 60.0).max(0.0);
         let size_gap = (text::log_size(sizes[0]) - text::log_size(sizes[1])).abs();
-        let foreign = [0, 1].map(|side| {
-            text::foreign_share(texts[side], draft.nodes[members.0[side][0]].space.lang)
-        });
+        let langs = members.0.each_ref().map(|side| draft.nodes[side[0]].space.lang);
+        let foreign = [0, 1].map(|side| text::foreign_share(texts[side], langs[side]));
         let overlap = text::overlap(texts);
         let cognates = if overlap > BACKGROUND_OVERLAP { cognates::likeness(texts) } else { 0.0 };
         let cognates = (4.0 * (cognates - 0.05)).clamp(0.0, 1.0);
@@ -145,12 +155,13 @@ impl Evidence {
         // In pages that translate each other, position settles what a margin can't: templated
         // sentences depress each other's margins.
         let doubt = 1.0 - context.coverage;
-        Self([
+        let terms = [
             1.0,
             doubt * (standing.floored_margin.min(2.0) - 1.0),
             doubt * standing.lead,
             doubt * standing.lead * shortness,
             doubt * (standing.cosine - 0.7).max(0.0),
+            (1.0 - shortness) * (0.7 - standing.cosine).max(0.0),
             doubt * overlap,
             doubt * (overlap - 0.1) * kinship,
             doubt * kinship,
@@ -171,7 +182,10 @@ impl Evidence {
             0.0,
             0.0,
             0.0,
-        ])
+        ];
+        let measured = langs.iter().filter_map(|lang| draft.rules.usual_cosines.get(lang));
+        let usual = measured.copied().fold(STRONG_COSINE, f32::min);
+        Self { terms, weakness: ((STRONG_COSINE - usual) / (STRONG_COSINE - WEAK_COSINE)).min(1.0) }
     }
 
     /// Someone has said that these translate each other, so less evidence is needed.
@@ -181,14 +195,15 @@ impl Evidence {
         texts: &[String; 2],
         standing: &Standing,
     ) -> Self {
-        let Self(mut terms) = Self::mined(draft, members, texts, standing, Context::default());
-        let [.., shortness, _, _, _, _, given, cosine, given_shortness] = &mut terms;
+        let mut evidence = Self::mined(draft, members, texts, standing, Context::default());
+        let [.., shortness, _, _, _, _, given, cosine, given_shortness] = &mut evidence.terms;
         (*given, *cosine, *given_shortness) = (1.0, standing.cosine, *shortness);
-        Self(terms)
+        evidence
     }
 
     pub(crate) fn log_odds(&self) -> f32 {
-        self.0.iter().zip(WEIGHTS).map(|(term, weight)| term * weight).sum()
+        let weights = WEIGHTS.map(|[strong, weak]| strong + self.weakness * (weak - strong));
+        self.terms.iter().zip(weights).map(|(term, weight)| term * weight).sum()
     }
 
     pub(crate) fn score(&self) -> f64 {

@@ -220,7 +220,8 @@ fn open_sink(
             Box::new(CorpusSink::open(settings, ledger, afresh)?)
         }
         (Target::Mine { directions, scope, model, device, early_exit, feed }, Some(ledger)) => {
-            let mut job = Job { directions: directions.clone(), scope: scope.clone(), feed: None };
+            let mut job =
+                Job { directions: directions.clone(), scope: scope.clone(), ..Job::default() };
             if let Some(topic) = feed {
                 job.feed = Some(Box::new(TopicFeed(TopicWriter::new(topic, &sink.kafka, true)?)));
             }

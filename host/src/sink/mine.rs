@@ -40,7 +40,7 @@ pub struct MineSink {
 
 impl MineSink {
     pub fn new(
-        job: Job,
+        mut job: Job,
         early_exit: bool,
         encoder: Arc<Encoder>,
         store: Arc<Store>,
@@ -49,6 +49,8 @@ impl MineSink {
         let directions = BTreeSet::from_iter(job.directions.iter().copied());
         let langs: Vec<Lang> =
             directions.iter().flat_map(|direction| [direction.src, direction.tgt]).collect();
+        let measured = encoder.clone();
+        job.usual_cosine = Some(Box::new(move |lang| measured.usual_cosine(lang.as_str())));
         let miner = Miner::new(store.clone(), encoder_id(&encoder), job)?;
         let rules = store.manifest()?.rules;
         if !rules.sketched.is_empty() {

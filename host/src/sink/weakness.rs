@@ -60,7 +60,7 @@ impl Weakness {
             true,
         ) {
             log::warn!(
-                "the encoder is weak in {lang}, which {why}. Expect few pairs, and low scores for right ones; \
+                "the encoder is weak in {lang}, which {why}. Expect it to miss many pairs; \
                  `sangam train encoder` adapts it with a few thousand pairs, --model takes another, and `import --trusted` keeps bitext whatever its score"
             );
         }

@@ -39,9 +39,12 @@ pub struct PairFilter {
 }
 
 pub fn create(backend: &dyn Write, dimensions: usize) -> Result<()> {
-    backend.create(PAIRS, &Schema { dimensions: Some(dimensions), indexes: INDEXES })?;
-    backend.create(DOCUMENTS, &Schema { dimensions: None, indexes: INDEXES })?;
-    backend.create(WITHDRAWN, &Schema { dimensions: None, indexes: &[("at", Index::Time)] })
+    backend.create(
+        PAIRS,
+        &Schema { dimensions: Some(dimensions), indexes: INDEXES, is_revised: true },
+    )?;
+    backend.create(DOCUMENTS, &Schema::without_vectors(INDEXES))?;
+    backend.create(WITHDRAWN, &Schema::without_vectors(&[("at", Index::Time)]))
 }
 
 impl Store {

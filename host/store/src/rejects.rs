@@ -86,7 +86,7 @@ impl Store {
             return Ok(());
         }
         let indexes = &[("stage", Index::Keyword), ("reason", Index::Keyword)];
-        self.backend.create(REJECTS, &Schema { dimensions: None, indexes })?;
+        self.backend.create(REJECTS, &Schema::without_vectors(indexes))?;
         let mut rejects =
             Vec::from_iter(rejects.iter().map(|reject| (reject, reject.provenance())));
         self.drop_forgotten(&mut rejects, |(_, provenance)| provenance.sources())?;

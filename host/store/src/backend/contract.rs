@@ -73,6 +73,7 @@ fn things() -> Vec<Point> {
 
 fn writes(backend: &dyn Write) {
     let schema = Schema {
+        is_revised: false,
         dimensions: Some(2),
         indexes: &[("lang", Index::Keyword), ("score", Index::Number)],
     };

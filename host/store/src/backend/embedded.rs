@@ -14,8 +14,7 @@ use serde_json::{from_value, json};
 
 use super::optimizer::Optimizer;
 use super::{
-    BREADTH, Condition, Filter, INDEXING_THRESHOLD_KB, Index, LINKS, MAX_SEGMENT_KB, Mode, Point,
-    Read, Schema, Write,
+    BREADTH, Condition, Filter, Index, LINKS, MAX_SEGMENT_KB, Mode, Point, Read, Schema, Write,
 };
 use crate::outage::with_room;
 
@@ -114,7 +113,7 @@ fn new_shard(path: &Path, schema: &Schema) -> Result<EdgeShard> {
         .max_search_threads(std::thread::available_parallelism()?.get().min(4))
         .optimizers(edge::EdgeOptimizersConfig {
             default_segment_number: Some(2),
-            indexing_threshold: Some(INDEXING_THRESHOLD_KB),
+            indexing_threshold: Some(schema.indexing_threshold_kb()),
             max_segment_size: Some(MAX_SEGMENT_KB),
             ..Default::default()
         });

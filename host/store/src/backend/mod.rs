@@ -47,6 +47,19 @@ pub struct Schema {
     pub dimensions: Option<usize>,
     /// Payload keys to index.
     pub indexes: &'static [(&'static str, Index)],
+    /// Its points are often written again, and seldom searched.
+    pub is_revised: bool,
+}
+
+impl Schema {
+    pub fn without_vectors(indexes: &'static [(&'static str, Index)]) -> Self {
+        Self { indexes, ..Self::default() }
+    }
+
+    /// A point that is written again leaves the graph, so one that may be is indexed late.
+    fn indexing_threshold_kb(&self) -> usize {
+        INDEXING_THRESHOLD_KB * if self.is_revised { 5 } else { 1 }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -10,8 +10,8 @@ use qdrant_edge::ResourceBudget;
 use super::INDEXING_THRESHOLD_KB;
 use super::embedded::Shard;
 
-/// How many values of vectors, at two bytes each, a shard takes while the optimizer is busy.
-const MAX_BACKLOG: usize = INDEXING_THRESHOLD_KB * 1024 / 2 / 2;
+/// How many values of vectors a shard takes while the optimizer is busy: a quarter of a segment.
+const MAX_BACKLOG: usize = INDEXING_THRESHOLD_KB * 1024 / size_of::<u16>() / 4;
 
 #[derive(Default)]
 pub struct Optimizer(Mutex<Option<JoinHandle<()>>>);

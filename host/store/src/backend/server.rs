@@ -9,8 +9,7 @@ use sangam_mining::Id;
 use tokio::runtime::Runtime;
 
 use super::{
-    BREADTH, Condition, Filter, INDEXING_THRESHOLD_KB, Index, LINKS, MAX_SEGMENT_KB, Mode, Point,
-    Read, Schema, Write,
+    BREADTH, Condition, Filter, Index, LINKS, MAX_SEGMENT_KB, Mode, Point, Read, Schema, Write,
 };
 use crate::Layout;
 use crate::lease::ensure_turn;
@@ -224,7 +223,7 @@ impl Write for Server {
         let request = |name| {
             let optimizers = qdrant::OptimizersConfigDiffBuilder::default()
                 .default_segment_number(2)
-                .indexing_threshold(INDEXING_THRESHOLD_KB as u64)
+                .indexing_threshold(schema.indexing_threshold_kb() as u64)
                 .max_segment_size(MAX_SEGMENT_KB as u64);
             let mut request =
                 qdrant::CreateCollectionBuilder::new(name).optimizers_config(optimizers);

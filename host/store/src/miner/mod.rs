@@ -17,7 +17,8 @@ use anyhow::{Result, ensure};
 pub use feed::Feed;
 use outbox::Outbox;
 use sangam_mining::{
-    Batch, Direction, Finish, Floors, Id, Indexed, STORED_MIN_SCORE, Scope, Space, Stored, Unit,
+    Batch, Direction, Finish, Floors, Id, Indexed, Rules, STORED_MIN_SCORE, Scope, Space, Stored,
+    Unit,
 };
 use sangam_sdk::Lang;
 use serde::{Deserialize, Serialize};
@@ -46,11 +47,17 @@ pub struct Job {
     /// Only a store that has never mined takes a new one.
     pub scope: Scope,
     pub feed: Option<Box<dyn Feed>>,
+    /// The store keeps the answers, for runs that load no encoder.
+    pub usual_cosine: Option<UsualCosine>,
 }
+
+/// What the encoder usually gives a translation in a language, if that was measured.
+type UsualCosine = Box<dyn Fn(Lang) -> Option<f32> + Send + Sync>;
 
 pub struct Miner {
     store: Arc<Store>,
     encoder: EncoderId,
+    usual_cosine: Option<UsualCosine>,
     scope: Scope,
     feed: Option<Box<dyn Feed>>,
     /// With the epoch that they hold for.
@@ -100,7 +107,7 @@ impl EncoderId {
 impl Miner {
     /// Also upgrades the store, and finishes what a crashed run left undone.
     pub fn new(store: Arc<Store>, encoder: EncoderId, job: Job) -> Result<Self> {
-        let Job { directions, scope, feed } = job;
+        let Job { directions, scope, feed, usual_cosine } = job;
         let scope = exclusively(&*store.backend, || {
             let mut manifest = store.manifest()?;
             manifest.encoder.as_ref().map_or(Ok(()), |stored| stored.ensure_same(&encoder))?;
@@ -115,9 +122,7 @@ impl Miner {
                 rules.scope = scope.clone();
             }
             add_new(&mut rules.directions, directions.iter().copied());
-            store
-                .backend
-                .create(RECORDS, &Schema { dimensions: None, indexes: &[(TAG, Index::Keyword)] })?;
+            store.backend.create(RECORDS, &Schema::without_vectors(&[(TAG, Index::Keyword)]))?;
             pairs::create(&*store.backend, encoder.dimensions)?;
             store.save_manifest(&manifest)?;
             Ok(manifest.rules.scope)
@@ -125,6 +130,7 @@ impl Miner {
         let miner = Self {
             store,
             encoder,
+            usual_cosine,
             scope,
             feed,
             floors: Mutex::default(),
@@ -216,10 +222,7 @@ impl Miner {
 
     /// Only in this host's turn, and with no outbox left.
     fn revise(&self, batch: Batch, embed: Embed) -> Result<Added> {
-        let mut manifest = self.store.manifest()?;
-        if add_new(&mut manifest.rules.imports, batch.bitext.iter().map(|pair| pair.direction())) {
-            self.store.save_manifest(&manifest)?;
-        }
+        let rules = self.rules_for(&batch)?;
         let ((floors, known), epoch) =
             (&mut *self.floors.lock().expect("no panic"), self.store.note(EPOCH)?);
         // They get ahead of the store while a batch is worked out, and so are void if that fails.
@@ -227,8 +230,7 @@ impl Miner {
             *floors = Floors::default();
         }
         let finish: Finish = &|sentences| self.add_vectors(sentences, embed);
-        let changes =
-            sangam_mining::add(self, &manifest.rules, STORED_MIN_SCORE, floors, batch, finish)?;
+        let changes = sangam_mining::add(self, &rules, STORED_MIN_SCORE, floors, batch, finish)?;
         let outbox = Outbox::new(self, changes.revision, &changes.records)?;
         self.post(changes.records, outbox.as_ref())?;
         *known = self.store.note(EPOCH)?;
@@ -239,6 +241,22 @@ impl Miner {
             removed: changes.removed_pages,
             forgotten: 0,
         })
+    }
+
+    /// The store's rules, once they cover all the languages of `batch`.
+    fn rules_for(&self, batch: &Batch) -> Result<Rules> {
+        let mut manifest = self.store.manifest()?;
+        let Rules { directions, imports, usual_cosines, .. } = &mut manifest.rules;
+        let mut has_changed = add_new(imports, batch.bitext.iter().map(|pair| pair.direction()));
+        for lang in directions.iter().chain(&*imports).flat_map(|own| [own.src, own.tgt]) {
+            if let Some(cosine) = self.usual_cosine.as_ref().and_then(|measured| measured(lang)) {
+                has_changed |= usual_cosines.insert(lang, cosine) != Some(cosine);
+            }
+        }
+        if has_changed {
+            self.store.save_manifest(&manifest)?;
+        }
+        Ok(manifest.rules)
     }
 
     fn post(&self, records: Vec<Stored>, outbox: Option<&Outbox>) -> Result<()> {

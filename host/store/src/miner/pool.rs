@@ -52,8 +52,8 @@ impl Miner {
         if !self.spaces.lock().expect("no panic").contains(&space) {
             let indexes: &[_] =
                 if self.scope == Scope::default() { &[] } else { &[(CELL, Index::Keyword)] };
-            backend
-                .create(&name, &Schema { dimensions: Some(self.encoder.dimensions), indexes })?;
+            let dimensions = Some(self.encoder.dimensions);
+            backend.create(&name, &Schema { dimensions, indexes, is_revised: false })?;
             self.spaces.lock().expect("no panic").insert(space);
         }
         let mut points = vectors.into_iter().map(|Indexed { id, vector, cells }| {
