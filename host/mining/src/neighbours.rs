@@ -29,7 +29,7 @@ pub struct Floors(Vec<u64>);
 type Hits = Vec<(Id, f32)>;
 
 /// Searches for the nodes among `seen` that never have, and adds to `touched` each node whose list
-/// changed, with its nearest neighbours before and after.
+/// changed, and each whose pair that can bear on.
 pub(crate) fn update(
     draft: &mut Draft,
     direction: Direction,
@@ -55,7 +55,13 @@ pub(crate) fn update(
     }
 
     draft.nodes.load(touched.iter().copied())?;
-    touched.append(&mut nearest(draft, touched));
+    draft.nodes.load(nearest(draft, touched))?;
+    // A node is a partner or an alternative only for its nearest, and only from that one's list.
+    let listing = |id: &Id| {
+        let other = draft.side(*id, direction).nearest()?;
+        draft.side(other, direction).neighbours.iter().any(|own| own.id == *id).then_some(other)
+    };
+    touched.append(&mut touched.iter().filter_map(listing).collect());
     draft.load_present(touched)
 }
 
@@ -164,13 +170,13 @@ fn offer(
         let rank =
             side.neighbours.partition_point(|known| (known.cosine, known.id) > (cosine, other));
         if rank < NEIGHBOURS && side.neighbours.iter().all(|known| known.id != other) {
-            touched.extend(side.nearest());
-            touched.insert(id);
+            let nearest = side.nearest();
             let texts = ids.map(|id| draft.nodes[id].text.as_str());
             let overlap = *overlap.get_or_insert_with(|| text::overlap(texts));
-            let neighbours = &mut draft.side_mut(id, direction).neighbours;
-            neighbours.insert(rank, Neighbour { id: other, cosine, overlap });
-            neighbours.truncate(NEIGHBOURS);
+            let side = draft.side_mut(id, direction);
+            side.neighbours.insert(rank, Neighbour { id: other, cosine, overlap });
+            side.neighbours.truncate(NEIGHBOURS);
+            touched.extend(nearest.filter(|_| nearest != side.nearest()).into_iter().chain([id]));
         }
         let last = draft.side(id, direction).neighbours.get(NEIGHBOURS - 1);
         draft.floors.set(id, direction, last.map_or(-1.0, |last| last.cosine));

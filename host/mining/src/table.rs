@@ -1,8 +1,9 @@
 //! The records of one kind that a batch has read or changed.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
