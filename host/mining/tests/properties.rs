@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 use sangam_mining::{
     Batch, DEFAULT_MIN_SCORE, Direction, Id, LOTS, MemoryPool, NewPage, Rules, STORED_MIN_SCORE,
-    Split, Unit, midway,
+    Split, Unit, midway, pooled,
 };
 use sangam_sdk::{Document, Lang, Pair, Sentence};
 
@@ -233,6 +233,35 @@ fn unrelated_pools_give_next_to_nothing() {
         (first..first + 300).step_by(5).map(move |at| page(&format!("site/{at}"), sentences(at)))
     };
     assert!(mine(&[&Vec::from_iter(side("en", 0).chain(side("hi", 1000)))]).len() <= 1);
+}
+
+#[test]
+fn a_language_that_is_known_to_be_read_badly_gives_more_pairs_and_few_wrong_ones() {
+    let mut pages = Vec::new();
+    for twin in 0..60 {
+        // A third of them translates nothing.
+        for (lang, first) in [("en", 10 * twin), ("hi", 10 * twin + 5 * usize::from(twin % 3 == 0))]
+        {
+            let sentences = (first..first + 5).map(|meaning| sentence(lang, &[meaning]));
+            pages.push(page(&format!("site/{}", pages.len()), sentences.collect()));
+        }
+    }
+    let blurred = |unit, text: &str| {
+        let blur = if text.starts_with('h') { 1.3 } else { 0.0 };
+        let noise = embed(unit, &format!(".{}", Id::of([text])));
+        pooled([(1.0, &*embed(unit, text)), (blur, &*noise)])
+    };
+    let [unknown, known] = [None, Some(0.5)].map(|usual| {
+        let ((mut rules, langs), mut pool) = (rules(), MemoryPool::default());
+        rules.usual_cosines.extend(usual.map(|cosine| (langs[1], cosine)));
+        let pages = pages.iter().flat_map(|page| NewPage::new(page, &langs, &rules.scope));
+        pool.add(&rules, Batch { pages: pages.collect(), ..Batch::default() }, blurred).unwrap();
+        let (right, wrong): (Vec<_>, Vec<_>) =
+            pairs(&pool).into_keys().partition(|(src, tgt)| src[1..] == tgt[1..]);
+        assert!(wrong.len() <= 4, "{wrong:?}");
+        right.len()
+    });
+    assert!(known >= 190 && unknown < 180, "{known} and {unknown} of 200");
 }
 
 #[test]

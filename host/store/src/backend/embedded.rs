@@ -92,7 +92,7 @@ impl Embedded {
         let shard = self
             .shard(collection, None)?
             .with_context(|| format!("there is no collection {collection}"))?;
-        self.optimizer.keep_pace(&shard);
+        self.optimizer.keep_pace(&shard.backlog);
         let operation = UpdateOperation::PointOperation(operation);
         let written = with_room(&self.dir, || Ok(shard.edge.update(operation.clone())?));
         shard.unflushed.store(true, Ordering::SeqCst);

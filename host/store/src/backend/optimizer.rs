@@ -1,6 +1,6 @@
 //! Indexes and compacts embedded shards in the background, since a large merge takes minutes.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -28,10 +28,10 @@ impl Optimizer {
     /// Holds a writer back while too much waits to be indexed. Qdrant builds graphs at a low
     /// priority, and each search reads all that has none. So on a busy machine searches would take
     /// ever more of the time that indexing needs.
-    pub fn keep_pace(&self, shard: &Shard) {
+    pub fn keep_pace(&self, backlog: &AtomicUsize) {
         let is_busy =
             || self.0.lock().expect("no panic").as_ref().is_some_and(|round| !round.is_finished());
-        while shard.backlog.load(Ordering::SeqCst) > MAX_BACKLOG && is_busy() {
+        while backlog.load(Ordering::SeqCst) > MAX_BACKLOG && is_busy() {
             thread::sleep(Duration::from_millis(20));
         }
     }
@@ -49,5 +49,26 @@ fn optimize(shard: &Shard) {
     {
         let path = shard.edge.path().display();
         log::warn!("indexing {path} failed and will be tried again: {error}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_writer_waits_only_for_a_large_backlog() {
+        let (go_on, gate) = std::sync::mpsc::channel::<()>();
+        let has_ended = Arc::new(Mutex::new(false));
+        let ends = has_ended.clone();
+        let optimizer = Optimizer(Mutex::new(Some(thread::spawn(move || {
+            _ = gate.recv();
+            thread::sleep(Duration::from_millis(50));
+            *ends.lock().unwrap() = true;
+        }))));
+        optimizer.keep_pace(&MAX_BACKLOG.into());
+        drop(go_on);
+        optimizer.keep_pace(&(MAX_BACKLOG + 1).into());
+        assert!(*has_ended.lock().unwrap());
     }
 }
