@@ -211,6 +211,10 @@ def corpora() -> Iterator[tuple[str, dict[str, list[str]], int]]:
     yield "weak", {tag[:3]: read(f"flores-dev/{tag}.txt.gz") for tag in tags}, 12
     tags = ["eng", "ben", "vie", "kor", "som", "tsn", "tir", "ewe"]
     yield "news", {tag: read(f"ntrex/{tag}.txt.gz") for tag in tags}, 16
+    # A language with few resources is often mined against a close relative.
+    for close in ("ind_Latn min_Latn ace_Latn bug_Latn", "ita_Latn fur_Latn srd_Latn lij_Latn"):
+        texts = {tag[:3]: abridged(read(f"flores-dev/{tag}.txt.gz")) for tag in close.split()}
+        yield f"near-{close[:3]}", texts, 12
     # Two translations of a third text are freer than a text and its translation.
     for tags in ("ita_Latn cat_Latn ron_Latn", "rus_Cyrl bel_Cyrl tat_Cyrl", "por_Latn glg_Latn"):
         both = {

@@ -1,11 +1,12 @@
 //! The score: how likely a candidate is to be right, as a fixed function of local evidence.
 
+use sangam_sdk::Lang;
 use serde::Serialize;
 
 use crate::draft::Draft;
 use crate::neighbours::NEIGHBOURS;
 use crate::state::{Context, Members, Neighbour};
-use crate::{Direction, Id, cognates, text};
+use crate::{Direction, Id, Rules, cognates, text};
 
 /// Pairs are listed from this score on, unless the user says otherwise.
 pub const DEFAULT_MIN_SCORE: f64 = 0.5;
@@ -40,7 +41,7 @@ pub(crate) struct Standing {
 pub struct Evidence {
     /// In the order of [`WEIGHTS`].
     terms: [f32; WEIGHTS.len()],
-    /// From 0 to 1: how badly the encoder reads the worse of the two languages.
+    /// From 0 to 1: how badly the encoder reads the two languages.
     weakness: f32,
 }
 
@@ -48,32 +49,32 @@ pub struct Evidence {
 /// little against a pair, so spelling, size, numbers and position count for more. Fitted to LaBSE by
 /// `tests/bench/fit_score.py`.
 const WEIGHTS: [[f32; 2]; 26] = [
-    [-4.61, -1.68],  // constant
-    [5.36, 1.49],    // floored margin, less one
-    [19.59, 20.49],  // lead
-    [-9.53, -12.91], // lead of a short text, which one shared word gives it
-    [8.67, 9.33], // cosine beyond 0.7, which few but translations reach, however close the rivals
-    [-5.25, 4.14], // cosine short of 0.7, in a long text
-    [-5.62, 5.24], // shared spelling, beyond the rivals': a copied name raises the cosine too
-    [1.88, 2.54], // the same, where the rivals show that the languages are related
-    [-0.71, -1.74], // how related they are
-    [5.07, 11.88], // cognates in order
-    [1.05, -0.33], // the same in a short text
-    [-0.39, -1.43], // both pages are snippets: no text around the pair fails to match
+    [-5.04, -4.1],  // constant
+    [7.18, 5.23],   // floored margin, less one
+    [17.06, 16.96], // lead
+    [-7.76, -6.56], // lead of a short text, which one shared word gives it
+    [8.54, 6.33],   // cosine beyond 0.7, which few but translations reach, however close the rivals
+    [-5.17, 10.46], // cosine short of 0.7, in a long text
+    [-4.79, 5.78],  // shared spelling, beyond the rivals': a copied name raises the cosine too
+    [2.12, 3.07],   // the same, where the rivals show that the languages are related
+    [-0.45, -0.74], // how related they are
+    [6.39, 12.67],  // cognates in order
+    [-1.0, -2.09],  // the same in a short text
+    [-0.24, -1.2],  // both pages are snippets: no text around the pair fails to match
     [-20.0, -20.0], // text left untranslated
     [-20.0, -20.0], // words in another script than the language's
-    [-3.35, -7.94], // log ratio of sizes, beyond what any translation has
-    [-1.6, -3.62], // share of numbers that disagree, where both sides have some
-    [-1.31, -2.73], // numbers on one side only
-    [-0.39, 0.29], // numbers that agree
-    [-1.38, -1.53], // shortness
-    [0.51, 3.96], // adjacent beads
-    [2.08, 4.19], // coverage of the pages
-    [7.73, -1.87], // its square, since pages on one subject have some by chance
-    [-1.29, -3.0], // merged
-    [5.28, 2.59], // given as a pair
-    [-2.04, 7.91], // cosine of a given pair
-    [3.98, -0.76], // shortness of a given pair
+    [-3.25, -7.07], // log ratio of sizes, beyond what any translation has
+    [-1.44, -3.61], // share of numbers that disagree, where both sides have some
+    [-1.32, -2.41], // numbers on one side only
+    [-0.43, 0.14],  // numbers that agree
+    [-1.32, -0.84], // shortness
+    [0.46, 2.58],   // adjacent beads
+    [2.64, 5.44],   // coverage of the pages
+    [7.62, 0.87],   // its square, since pages on one subject have some by chance
+    [-1.25, -2.99], // merged
+    [5.77, 2.33],   // given as a pair
+    [-3.16, 8.06],  // cosine of a given pair
+    [4.5, 1.12],    // shortness of a given pair
 ];
 
 impl Standing {
@@ -183,9 +184,7 @@ impl Evidence {
             0.0,
             0.0,
         ];
-        let measured = langs.iter().filter_map(|lang| draft.rules.usual_cosines.get(lang));
-        let usual = measured.copied().fold(STRONG_COSINE, f32::min);
-        Self { terms, weakness: ((STRONG_COSINE - usual) / (STRONG_COSINE - WEAK_COSINE)).min(1.0) }
+        Self { terms, weakness: weakness(draft.rules, langs) }
     }
 
     /// Someone has said that these translate each other, so less evidence is needed.
@@ -209,6 +208,13 @@ impl Evidence {
     pub(crate) fn score(&self) -> f64 {
         1.0 / (1.0 + f64::from(-self.log_odds()).exp())
     }
+}
+
+/// The first steps down from a strong language matter most.
+fn weakness(rules: &Rules, langs: [Lang; 2]) -> f32 {
+    let measured = langs.iter().filter_map(|lang| rules.usual_cosines.get(lang));
+    let shortfall: f32 = measured.map(|usual| (STRONG_COSINE - usual).max(0.0)).sum();
+    (shortfall / (STRONG_COSINE - WEAK_COSINE)).min(1.0).sqrt()
 }
 
 fn mean(values: impl Iterator<Item = f32>) -> Option<f32> {

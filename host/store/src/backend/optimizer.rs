@@ -5,8 +5,6 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use qdrant_edge::ResourceBudget;
-
 use super::INDEXING_THRESHOLD_KB;
 use super::embedded::Shard;
 
@@ -45,7 +43,7 @@ impl Optimizer {
 
 fn optimize(shard: &Shard) {
     if shard.backlog.swap(0, Ordering::SeqCst) > 0
-        && let Err(error) = shard.edge.optimize_with_budget(ResourceBudget::new(1, 1))
+        && let Err(error) = shard.edge.optimize()
     {
         let path = shard.edge.path().display();
         log::warn!("indexing {path} failed and will be tried again: {error}");
