@@ -14,6 +14,7 @@ import runpy
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,9 @@ SCORER = runpy.run_path(str(SHARED / "tools/score-pairs"))
 EVIDENCE = Path(__file__).parent / "../../target/release/examples/evidence"
 # On each weight, and on its change from strong languages to weak ones.
 RIDGES = (0.02, 0.2)
-# A small pool has few candidates, yet must give as few wrong pairs as a large one. So it counts as
-# this many, though as ten times its own at most.
-LEAST_POOL = 1000
+# In a weak language, chance neighbours look much like translations, and most crawls have few of
+# those. So there, a candidate from unrelated pools counts as up to this many.
+UNRELATED_COUNT = 4
 # The faults planted here are plainer than real ones, and would get weights that nothing outweighs.
 LEAST_WEIGHT = -20
 TEXTS = ("src_text", "tgt_text")
@@ -91,25 +92,44 @@ def prepare(folder: Path, langs: str) -> list[Record]:
     return documents
 
 
+def thinned(
+    documents: list[Record], gold: list[Record], salt: int, overlap: float, stretch: int
+) -> Iterator[Record]:
+    """Each stretch of lines goes to one side only, but for a share that stays on both."""
+    pivot = {page["url"] for page in gold if page["lang"] == gold[0]["lang"]}
+    lines = {page["url"]: list(zip(page["lines"], page["text"], strict=True)) for page in gold}
+    for page in documents:
+        url, kept = page["url"], []
+        for part in page["sentences"]:
+            line = next((line for line, text in lines[url] if part["text"] in text), 0)
+            is_shared = random.Random(f"shared {salt} {line}").random() < 2 * overlap
+            is_pivots = random.Random(f"{salt} {line // stretch}").random() < 0.5
+            if is_shared or is_pivots == (url in pivot):
+                kept.append(part)
+        if kept:
+            yield {"url": url, "text": "\n".join(part["text"] for part in kept), "sentences": kept}
+
+
 def views(documents: list[Record], gold: list[Record]) -> Iterator[list[Record]]:
     """The crawl, small parts of it, and its sentences without their pages and with few partners."""
     yield documents
     rng = random.Random(1)
     for size in (6, 6, 12, 12, 24, 24, 48, 48):
         yield rng.sample(documents, min(size, len(documents)))
-    pivot = {page["url"] for page in gold if page["lang"] == gold[0]["lang"]}
-    lines = {page["url"]: list(zip(page["lines"], page["text"], strict=True)) for page in gold}
     # With a stretch of 1, each sentence's own article is in the other language's pool.
     for salt, (overlap, stretch) in enumerate(((0.02, 1), (0.02, 32), (0.04, 32), (0.04, 32))):
-        loose = []
-        for page in documents:
-            for part in page["sentences"]:
-                line = next((line for line, text in lines[page["url"]] if part["text"] in text), 0)
-                is_shared = random.Random(f"shared {salt} {line}").random() < 2 * overlap
-                is_pivots = random.Random(f"{salt} {line // stretch}").random() < 0.5
-                if is_shared or is_pivots == (page["url"] in pivot):
-                    loose.append({"url": page["url"], "text": part["text"], "sentences": [part]})
-        yield loose
+        yield [
+            {"url": page["url"], "text": part["text"], "sentences": [part]}
+            for page in thinned(documents, gold, salt, overlap, stretch)
+            for part in page["sentences"]
+        ]
+
+
+def unrelated(documents: list[Record], gold: list[Record]) -> Iterator[list[Record]]:
+    """Pools of several sizes, whose pages have no translations."""
+    rng = random.Random(1)
+    for salt, share in enumerate((1, 1, 1, 0.3, 0.3, 0.1, 0.1, 0.1), start=4):
+        yield [page for page in thinned(documents, gold, salt, 0, 32) if rng.random() < share]
 
 
 def bitexts(mined: list[Record]) -> Iterator[list[Record]]:
@@ -162,7 +182,9 @@ def is_right(pages: dict[str, Any], pair: Record) -> bool:
     return bool(SCORER["agreeing_span"](*sides[0], *sides[1]))
 
 
-def fit(terms: np.ndarray, weakness: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def fit(
+    terms: np.ndarray, weakness: np.ndarray, labels: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
     """Each term's weight in strong languages, and in weak ones."""
     ridge = np.repeat(RIDGES, terms.shape[1])
     terms = np.hstack([terms, terms * weakness[:, None]])
@@ -254,11 +276,13 @@ def main() -> None:
         right = [pair for pair in mined[0] if is_right(pages, pair)]
         whole = [pair for pair in right if known.issuperset(map(pair.get, TEXTS))]
         mined += [mine(folder, langs, rows) for rows in bitexts(whole)]
-        for pool in mined:
-            for pair in pool:
+        apart = [mine(folder, langs, view) for view in unrelated(documents, gold)]
+        for is_apart, pools in enumerate((mined, apart)):
+            for pair in chain(*pools):
                 matches = pair["right"] if "right" in pair else is_right(pages, pair)
                 label = matches and pair["tgt_text"][-30:] not in UNTRANSLATED
-                evidence, count = pair["evidence"], np.clip(LEAST_POOL / len(pool), 1, 10)
+                evidence = pair["evidence"]
+                count = UNRELATED_COUNT * evidence["weakness"] ** 2 if is_apart else 1
                 candidates.append((evidence["terms"], evidence["weakness"], label, count))
     terms, weakness, labels, counts = map(np.array, zip(*candidates, strict=True))
     print(f"{len(labels)} candidates, {sum(labels)} right")

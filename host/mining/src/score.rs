@@ -49,32 +49,32 @@ pub struct Evidence {
 /// little against a pair, so spelling, size, numbers and position count for more. Fitted to LaBSE by
 /// `tests/bench/fit_score.py`.
 const WEIGHTS: [[f32; 2]; 26] = [
-    [-5.04, -4.1],  // constant
-    [7.18, 5.23],   // floored margin, less one
-    [17.06, 16.96], // lead
-    [-7.76, -6.56], // lead of a short text, which one shared word gives it
-    [8.54, 6.33],   // cosine beyond 0.7, which few but translations reach, however close the rivals
-    [-5.17, 10.46], // cosine short of 0.7, in a long text
-    [-4.79, 5.78],  // shared spelling, beyond the rivals': a copied name raises the cosine too
-    [2.12, 3.07],   // the same, where the rivals show that the languages are related
-    [-0.45, -0.74], // how related they are
-    [6.39, 12.67],  // cognates in order
-    [-1.0, -2.09],  // the same in a short text
-    [-0.24, -1.2],  // both pages are snippets: no text around the pair fails to match
+    [-4.59, -5.13], // constant
+    [8.53, 2.52],   // floored margin, less one
+    [17.47, 18.22], // lead
+    [-8.29, -7.74], // lead of a short text, which one shared word gives it
+    [7.72, 4.33],   // cosine beyond 0.7, which few but translations reach, however close the rivals
+    [-3.86, 9.53],  // cosine short of 0.7, in a long text
+    [-6.3, 2.65],   // shared spelling, beyond the rivals': a copied name raises the cosine too
+    [4.4, 6.28],    // the same, where the rivals show that the languages are related
+    [-0.26, -0.2],  // how related they are
+    [6.23, 12.04],  // cognates in order
+    [-1.37, -1.26], // the same in a short text
+    [-1.23, 0.5],   // both pages are snippets: no text around the pair fails to match
     [-20.0, -20.0], // text left untranslated
     [-20.0, -20.0], // words in another script than the language's
-    [-3.25, -7.07], // log ratio of sizes, beyond what any translation has
-    [-1.44, -3.61], // share of numbers that disagree, where both sides have some
-    [-1.32, -2.41], // numbers on one side only
-    [-0.43, 0.14],  // numbers that agree
-    [-1.32, -0.84], // shortness
-    [0.46, 2.58],   // adjacent beads
-    [2.64, 5.44],   // coverage of the pages
-    [7.62, 0.87],   // its square, since pages on one subject have some by chance
-    [-1.25, -2.99], // merged
-    [5.77, 2.33],   // given as a pair
-    [-3.16, 8.06],  // cosine of a given pair
-    [4.5, 1.12],    // shortness of a given pair
+    [-3.34, -7.15], // log ratio of sizes, beyond what any translation has
+    [-1.41, -3.53], // share of numbers that disagree, where both sides have some
+    [-1.35, -2.13], // numbers on one side only
+    [-0.47, 0.18],  // numbers that agree
+    [-0.73, -1.19], // shortness
+    [0.57, 2.57],   // adjacent beads
+    [1.58, 12.04],  // coverage of the pages
+    [7.64, -5.82],  // its square, since pages on one subject have some by chance
+    [-1.19, -2.66], // merged
+    [5.25, 3.85],   // given as a pair
+    [-3.59, 6.68],  // cosine of a given pair
+    [4.88, 3.01],   // shortness of a given pair
 ];
 
 impl Standing {
