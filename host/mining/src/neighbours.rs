@@ -29,7 +29,7 @@ pub struct Floors(Vec<u64>);
 type Hits = Vec<(Id, f32)>;
 
 /// Searches for the nodes among `seen` that never have, and adds to `touched` each node whose list
-/// changed, and each whose pair that can bear on.
+/// changed, and each other node whose pair may change with it.
 pub(crate) fn update(
     draft: &mut Draft,
     direction: Direction,

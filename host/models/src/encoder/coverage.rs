@@ -5,8 +5,9 @@ use super::Encoder;
 /// The start of LaBSE's fingerprint.
 const LABSE: &str = "693122fa6153751c";
 const LABSE_COSINES: &str = include_str!("../../assets/labse-cosines.tsv");
-/// For a language that is not in that table: about the median of those that LaBSE was not trained on.
-const UNLISTED_COSINE: f32 = 0.45;
+/// A language that is not in that table may be read well, as Latin is, or hardly at all. The score
+/// loses little either way by taking this.
+const UNLISTED_COSINE: f32 = 0.72;
 /// Below this, many translations are not each other's nearest.
 const GOOD_COSINE: f32 = 0.62;
 
@@ -16,22 +17,25 @@ impl Encoder {
     }
 
     /// The usual cosine between a sentence and its translation. `lang` is a tag like `hin_Deva`.
-    /// `None` for an encoder that was never measured, as one that is adapted to `lang`.
+    /// `None` for an encoder that was never measured, or is adapted to `lang`.
     pub fn usual_cosine(&self, lang: &str) -> Option<f32> {
-        let listed = || {
-            let mut rows = LABSE_COSINES.lines().filter_map(|row| row.split_once('\t'));
-            rows.find(|(tag, _)| *tag == lang)?.1.parse().ok()
-        };
-        (self.is_labse() && !self.is_adapted_to(lang)).then(|| listed().unwrap_or(UNLISTED_COSINE))
+        (self.is_labse() && !self.is_adapted_to(lang))
+            .then(|| labse_cosine(lang).unwrap_or(UNLISTED_COSINE))
     }
 
-    /// `None` if that is not known.
+    /// `None` for an encoder that was never measured.
     pub fn is_good_at(&self, lang: &str) -> Option<bool> {
-        let measured = self.usual_cosine(lang).map(|cosine| cosine >= GOOD_COSINE);
-        measured.or(self.is_adapted_to(lang).then_some(true))
+        let is_listed = labse_cosine(lang).is_some_and(|cosine| cosine >= GOOD_COSINE);
+        let is_adapted = self.is_adapted_to(lang);
+        (is_adapted || self.is_labse()).then_some(is_listed || is_adapted)
     }
 
     fn is_adapted_to(&self, lang: &str) -> bool {
         self.adapter.as_ref().is_some_and(|adapter| adapter.knows(lang))
     }
+}
+
+fn labse_cosine(lang: &str) -> Option<f32> {
+    let mut rows = LABSE_COSINES.lines().filter_map(|row| row.split_once('\t'));
+    rows.find(|(tag, _)| *tag == lang)?.1.parse().ok()
 }
