@@ -48,6 +48,7 @@ pub struct Evidence {
 /// Each term's weight where the encoder is strong, and where it is weak. There a low cosine says
 /// little against a pair, so spelling, size, numbers and position count for more. Fitted to LaBSE by
 /// `tests/bench/fit_score.py`.
+#[allow(clippy::approx_constant, reason = "a fitted weight may come near one")]
 const WEIGHTS: [[f32; 2]; 26] = [
     [-4.59, -5.13], // constant
     [8.53, 2.52],   // floored margin, less one
