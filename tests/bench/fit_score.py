@@ -238,12 +238,12 @@ def corpora() -> Iterator[tuple[str, dict[str, list[str]], int]]:
         texts = {tag[:3]: abridged(read(f"flores-dev/{tag}.txt.gz")) for tag in close.split()}
         yield f"near-{close[:3]}", texts, 12
     # Two translations of a third text are freer than a text and its translation.
-    for tags in ("ita_Latn cat_Latn ron_Latn", "rus_Cyrl bel_Cyrl tat_Cyrl", "por_Latn glg_Latn"):
+    for group in ("ita_Latn cat_Latn ron_Latn", "rus_Cyrl bel_Cyrl tat_Cyrl", "por_Latn glg_Latn"):
         both = {
             tag[:3]: abridged(read(f"ntrex/{tag[:3]}.txt.gz") + read(f"flores-dev/{tag}.txt.gz"))
-            for tag in tags.split()
+            for tag in group.split()
         }
-        yield tags[:3], both, 16
+        yield group[:3], both, 16
     # Short phrases stand in for headings and labels.
     spanish, bhojpuri = (
         dict(row.split("\t")[:2] for row in read(f"gatitos/en_{lang}.tsv.gz"))
