@@ -5,9 +5,9 @@ use super::Encoder;
 /// The start of LaBSE's fingerprint.
 const LABSE: &str = "693122fa6153751c";
 const LABSE_COSINES: &str = include_str!("../../assets/labse-cosines.tsv");
-/// A language that is not in that table may be read well, as Latin is, or hardly at all. The score
-/// loses little either way by taking this.
-const UNLISTED_COSINE: f32 = 0.72;
+/// A language that is adapted, or not in that table, may be read well or badly. The score loses
+/// little either way by taking this.
+const UNMEASURED_COSINE: f32 = 0.72;
 /// Below this, many translations are not each other's nearest.
 const GOOD_COSINE: f32 = 0.62;
 
@@ -17,10 +17,10 @@ impl Encoder {
     }
 
     /// The usual cosine between a sentence and its translation. `lang` is a tag like `hin_Deva`.
-    /// `None` for an encoder that was never measured, or is adapted to `lang`.
+    /// `None` for an encoder that was never measured.
     pub fn usual_cosine(&self, lang: &str) -> Option<f32> {
-        (self.is_labse() && !self.is_adapted_to(lang))
-            .then(|| labse_cosine(lang).unwrap_or(UNLISTED_COSINE))
+        let measured = labse_cosine(lang).filter(|_| !self.is_adapted_to(lang));
+        self.is_labse().then_some(measured.unwrap_or(UNMEASURED_COSINE))
     }
 
     /// `None` for an encoder that was never measured.
