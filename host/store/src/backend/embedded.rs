@@ -123,7 +123,7 @@ fn new_shard(path: &Path, schema: &Schema) -> Result<EdgeShard> {
             .memory(edge::Memory::Cold)
             .hnsw_config(edge::HnswIndexConfig {
                 m: LINKS,
-                ef_construct: BREADTH,
+                ef_construct: Some(BREADTH),
                 ..Default::default()
             })
             .quantization_config(from_value(json!({"turbo": {"bits": "bits4"}}))?);
