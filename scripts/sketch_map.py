@@ -9,7 +9,6 @@ Needs numpy, safetensors, tokenizers, huggingface_hub, and sangam on the PATH.
 import gzip
 import json
 import random
-import re
 import subprocess
 import sys
 import unicodedata
@@ -29,6 +28,8 @@ LAYERS, HELD_OUT, WHOLE, MADE = 4, 200, 70, 110
 PENALTY, AGREEMENT, FLOOR = 0.2, 3, 0.5
 # Held-out FLORES is like the training text, so its rivals count as this much nearer. News doesn't.
 RIVAL, LEAST_FOUND = 1.1, 0.975
+# Only languages that LaBSE reads so well are tried.
+GOOD_COSINE = 0.62
 NTREX = {"swh": "swa", "npi": "nep", "zsm": "msa", "als": "sqi", "tgl": "fil", "pes": "fas"}
 NTREX |= {"uzn": "uzb", "lvs": "lav", "khk": "mon", "srp": "srp-Cyrl"}
 
@@ -93,8 +94,8 @@ def fit(early: np.ndarray, final: np.ndarray, lines: np.ndarray) -> np.ndarray:
 
 
 def main() -> None:
-    listed = (MODELS / "src/encoder/coverage.rs").read_text().split('"')[3]
-    langs, rng = re.findall(r"[a-z]{3}_[A-Z][a-z]{3}", listed), random.Random(1)
+    table = map(str.split, (MODELS / "assets/labse-cosines.tsv").read_text().splitlines())
+    langs, rng = [lang for lang, cosine in table if float(cosine) >= GOOD_COSINE], random.Random(1)
     vocabulary, words = (
         Tokenizer.from_file(str(LABSE / "tokenizer.json")).get_vocab(),
         defaultdict(list),
