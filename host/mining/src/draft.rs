@@ -126,7 +126,7 @@ impl<'a> Draft<'a> {
     pub fn side(&self, id: Id, direction: Direction) -> &Side {
         static EMPTY: LazyLock<Side> = LazyLock::new(Side::default);
         let side = |node: &'_ Node| direction.other(node.space.lang);
-        self.nodes.get(id).and_then(|node| node.sides.get(&side(node))).unwrap_or(&EMPTY)
+        self.nodes.get(id).and_then(|node| node.sides.get(&side(node))).map_or(&EMPTY, Box::as_ref)
     }
 
     /// Also marks the node for writing.

@@ -132,10 +132,9 @@ fn recount(
             }
         }
     };
-    let voters: Vec<Id> =
+    let voters: BTreeSet<Id> =
         touched.iter().copied().filter(|id| draft.nodes[*id].space.lang == direction.src).collect();
-    let nearest = voters.iter().filter_map(|id| draft.side(*id, direction).nearest());
-    draft.nodes.load(Vec::from_iter(nearest))?;
+    draft.load_nearest(&voters, direction)?;
     for id in voters {
         let is_page = draft.nodes[id].space.unit == Unit::Page;
         let stands_out = |other: &crate::state::Neighbour| {

@@ -39,10 +39,8 @@ pub(crate) fn update(
     let mut new = cut_off(draft, direction, touched)?;
     new.extend(seen.iter().filter(|id| !draft.side(**id, direction).searched));
     search(draft, direction, &new, WIDE, touched)?;
-    let nearest = |draft: &Draft, ids: &BTreeSet<Id>| -> BTreeSet<Id> {
-        ids.iter().filter_map(|id| draft.side(*id, direction).nearest()).collect()
-    };
-    let partners = nearest(draft, &new);
+    let partners: BTreeSet<Id> =
+        new.iter().filter_map(|id| draft.side(*id, direction).nearest()).collect();
     draft.nodes.load(partners.iter().copied())?;
     let is_courted = |id: &Id| {
         !new.contains(id)
@@ -55,7 +53,7 @@ pub(crate) fn update(
     }
 
     draft.nodes.load(touched.iter().copied())?;
-    draft.nodes.load(nearest(draft, touched))?;
+    draft.load_nearest(touched, direction)?;
     // A node is a partner or an alternative only for its nearest, and only from that one's list.
     let listing = |id: &Id| {
         let other = draft.side(*id, direction).nearest()?;
@@ -63,6 +61,16 @@ pub(crate) fn update(
     };
     touched.append(&mut touched.iter().filter_map(listing).collect());
     draft.load_present(touched)
+}
+
+impl Draft<'_> {
+    /// Loads the nearest of each of `ids`, unless its list is known not to hold that one.
+    pub fn load_nearest(&mut self, ids: &BTreeSet<Id>, direction: Direction) -> Result<()> {
+        let nearest = ids.iter().filter_map(|id| self.side(*id, direction).best());
+        let nearest =
+            nearest.filter(|other| self.floors.may_list(other.id, direction, other.cosine));
+        self.nodes.load(Vec::from_iter(nearest.map(|other| other.id)))
+    }
 }
 
 /// Takes the nodes among `touched` that are gone out of all lists. Returns the nodes that lost one.
@@ -75,13 +83,10 @@ fn cut_off(
     let gone: BTreeSet<Id> = touched.iter().copied().filter(has_left).collect();
     let mut near = BTreeSet::new();
     for (_, hits) in hits(draft, direction, &gone, WIDEST)? {
-        near.extend(hits.into_iter().filter_map(|(hit, cosine)| {
-            draft
-                .floors
-                .get(hit, direction)
-                .is_none_or(|floor| cosine + 0.001 >= floor)
-                .then_some(hit)
-        }));
+        let listing = hits
+            .into_iter()
+            .filter(|(hit, cosine)| draft.floors.may_list(*hit, direction, *cosine));
+        near.extend(listing.map(|(hit, _)| hit));
     }
     for &id in &gone {
         touched.extend(draft.side(id, direction).nearest());
@@ -202,6 +207,11 @@ impl Floors {
     fn get(&self, id: Id, direction: Direction) -> Option<f32> {
         let (slot, tag) = Self::slot(id, direction);
         (self.0[slot] & !0xffff == tag).then(|| f32::from(self.0[slot] as i16) / 1e4)
+    }
+
+    /// Whether the list of `id` may hold a node at about this cosine.
+    fn may_list(&self, id: Id, direction: Direction, cosine: f32) -> bool {
+        self.get(id, direction).is_none_or(|floor| cosine + 0.001 >= floor)
     }
 
     fn unset(&mut self, id: Id, direction: Direction) {

@@ -42,10 +42,15 @@ pub fn update(
 ) -> Result<()> {
     // Their preferences may have changed; then their partners' pairs; and whether those hold
     // depends on preferences one step farther, which are scored from lists one step beyond that.
-    let rescored = widen(draft, direction, touched)?;
-    let revised = widen(draft, direction, rescored)?;
-    let consulted = widen(draft, direction, revised.clone())?;
-    widen(draft, direction, consulted.clone())?;
+    let mut reached = touched;
+    draft.load_present(&mut reached)?;
+    let mut rim = reached.clone();
+    let mut widen = || -> Result<_> {
+        rim = partners(draft, direction, &rim)?.difference(&reached).copied().collect();
+        reached.extend(&rim);
+        Ok(reached.clone())
+    };
+    let (_rescored, revised, consulted, _listed) = (widen()?, widen()?, widen()?, widen()?);
 
     let mutual = consulted.iter().filter_map(|id| Some((*id, draft.mutual(*id, direction)?, None)));
     load_hopeful(draft, direction, Vec::from_iter(mutual), floor)?;
@@ -116,20 +121,19 @@ pub fn update(
     Ok(())
 }
 
-/// `ids` with every sentence that is in a candidate or a pair with one of them, all loaded.
-fn widen(draft: &mut Draft, direction: Direction, mut ids: BTreeSet<Id>) -> Result<BTreeSet<Id>> {
-    let nearest = ids.iter().filter_map(|id| draft.side(*id, direction).nearest());
-    draft.nodes.load(Vec::from_iter(nearest))?;
+/// Every sentence that is in a candidate or a pair with one of `ids`, all loaded.
+fn partners(draft: &mut Draft, direction: Direction, ids: &BTreeSet<Id>) -> Result<BTreeSet<Id>> {
+    draft.load_nearest(ids, direction)?;
     let mut partners = Vec::new();
-    for &id in &ids {
+    for &id in ids {
         let (side, mutual) = (draft.side(id, direction), draft.mutual(id, direction));
         let beads = side.beads.iter().map(|bead| &bead.members);
         let members = beads.chain(side.pair.iter().map(|held| &held.members));
         partners.extend(members.flat_map(Members::ids).chain(mutual.map(|other| other.id)));
     }
-    ids.extend(partners);
-    draft.load_present(&mut ids)?;
-    Ok(ids)
+    let mut partners = BTreeSet::from_iter(partners);
+    draft.load_present(&mut partners)?;
+    Ok(partners)
 }
 
 fn prefers(

@@ -52,7 +52,7 @@ pub(crate) struct Node {
     #[serde(skip)]
     pub gone: bool,
     /// How it stands to each language that it is set against.
-    pub sides: BTreeMap<Lang, Side>,
+    pub sides: BTreeMap<Lang, Box<Side>>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
