@@ -32,8 +32,8 @@ pub struct Embedded {
 pub(super) struct Shard {
     pub edge: EdgeShard,
     unflushed: AtomicBool,
-    /// What was written since the optimizer last came to it: one for each write and each value of
-    /// a vector.
+    pub unoptimized: AtomicBool,
+    /// How many values of vectors were written since the optimizer last came to it.
     pub backlog: AtomicUsize,
 }
 
@@ -70,7 +70,12 @@ impl Embedded {
             };
             shards.insert(
                 collection.to_owned(),
-                Arc::new(Shard { edge, unflushed: false.into(), backlog: 0.into() }),
+                Arc::new(Shard {
+                    edge,
+                    unflushed: false.into(),
+                    unoptimized: false.into(),
+                    backlog: 0.into(),
+                }),
             );
         }
         Ok(shards.get(collection).cloned())
@@ -96,7 +101,8 @@ impl Embedded {
         let operation = UpdateOperation::PointOperation(operation);
         let written = with_room(&self.dir, || Ok(shard.edge.update(operation.clone())?));
         shard.unflushed.store(true, Ordering::SeqCst);
-        shard.backlog.fetch_add(1 + values, Ordering::SeqCst);
+        shard.unoptimized.store(true, Ordering::SeqCst);
+        shard.backlog.fetch_add(values, Ordering::SeqCst);
         written.with_context(|| format!("writing {collection} in {}", self.dir.display()))
     }
 }
@@ -124,6 +130,8 @@ fn new_shard(path: &Path, schema: &Schema) -> Result<EdgeShard> {
             .hnsw_config(edge::HnswIndexConfig {
                 m: LINKS,
                 ef_construct: Some(BREADTH),
+                // For a graph that is built in bulk. The default misses twice as many neighbours.
+                indexing_effort: Some(edge::IndexingEffort::High),
                 ..Default::default()
             })
             .quantization_config(from_value(json!({"turbo": {"bits": "bits4"}}))?);

@@ -42,9 +42,11 @@ impl Optimizer {
 }
 
 fn optimize(shard: &Shard) {
-    if shard.backlog.swap(0, Ordering::SeqCst) > 0
+    shard.backlog.store(0, Ordering::SeqCst);
+    if shard.unoptimized.swap(false, Ordering::SeqCst)
         && let Err(error) = shard.edge.optimize()
     {
+        shard.unoptimized.store(true, Ordering::SeqCst);
         let path = shard.edge.path().display();
         log::warn!("indexing {path} failed and will be tried again: {error}");
     }
