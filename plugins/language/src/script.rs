@@ -6,6 +6,8 @@ use unicode_script::{Script, UnicodeScript};
 /// Names, commands and terms in Latin letters turn up in every language, and other scripts seldom
 /// turn up in Latin text. So another script wins from this share of the words on.
 const OTHER_SCRIPT_SHARE: f32 = 0.25;
+/// With so many words outside brackets, what is inside is a gloss, such as a name in its own script.
+const GLOSSED_WORDS: f32 = 6.0;
 
 pub struct Writing {
     /// An ISO 15924 code. Japanese kana count as `Hani`.
@@ -17,35 +19,17 @@ pub struct Writing {
 impl Writing {
     /// `None` for text without letters.
     pub fn of(text: &str) -> Option<Self> {
-        let mut counts: Vec<(Script, f32)> = Vec::new();
-        let mut in_word = None;
-        for char in text.chars() {
-            let Some(script) = script_of(char) else {
-                in_word = in_word.filter(|_| !char.is_whitespace());
-                continue;
-            };
-            let words = match script {
-                Script::Han => 0.6,
-                Script::Thai | Script::Lao | Script::Khmer | Script::Myanmar | Script::Tibetan => {
-                    0.2
-                }
-                _ if in_word == Some(script) => continue,
-                _ => 1.0,
-            };
-            in_word = Some(script);
-            match counts.iter_mut().find(|(counted, _)| *counted == script) {
-                Some((_, count)) => *count += words,
-                None => counts.push((script, words)),
-            }
-        }
-        let total: f32 = counts.iter().map(|(_, words)| words).sum();
+        let all = words_by_script(text.chars());
+        let outside = if all.len() > 1 { words_by_script(unbracketed(text)) } else { Vec::new() };
+        let counts = if total(&outside) >= GLOSSED_WORDS { &outside } else { &all };
         let weight = |&(script, words): &(Script, f32)| match script {
             Script::Latin => words,
-            _ if words >= OTHER_SCRIPT_SHARE * total => total + words,
+            _ if words >= OTHER_SCRIPT_SHARE * total(counts) => total(counts) + words,
             _ => words,
         };
-        let (script, words) = counts.into_iter().max_by(|a, b| weight(a).total_cmp(&weight(b)))?;
-        Some(Self { script: script.short_name(), words })
+        let (script, _) = counts.iter().max_by(|a, b| weight(a).total_cmp(&weight(b)))?;
+        let (_, words) = all.iter().find(|(counted, _)| counted == script)?;
+        Some(Self { script: script.short_name(), words: *words })
     }
 
     /// The start of `text` without the letters of other scripts, which would mislead a classifier.
@@ -63,6 +47,46 @@ pub fn writes(lang: Lang, script: &str) -> bool {
         "Hans" | "Hant" | "Jpan" => script == "Hani",
         own => own == script,
     }
+}
+
+fn words_by_script(chars: impl Iterator<Item = char>) -> Vec<(Script, f32)> {
+    let mut counts: Vec<(Script, f32)> = Vec::new();
+    let mut in_word = None;
+    for char in chars {
+        let Some(script) = script_of(char) else {
+            in_word = in_word.filter(|_| !char.is_whitespace());
+            continue;
+        };
+        let words = match script {
+            Script::Han => 0.6,
+            Script::Thai | Script::Lao | Script::Khmer | Script::Myanmar | Script::Tibetan => 0.2,
+            _ if in_word == Some(script) => continue,
+            _ => 1.0,
+        };
+        in_word = Some(script);
+        match counts.iter_mut().find(|(counted, _)| *counted == script) {
+            Some((_, count)) => *count += words,
+            None => counts.push((script, words)),
+        }
+    }
+    counts
+}
+
+fn total(counts: &[(Script, f32)]) -> f32 {
+    counts.iter().map(|(_, words)| words).sum()
+}
+
+fn unbracketed(text: &str) -> impl Iterator<Item = char> {
+    let mut depth = 0usize;
+    text.chars().filter(move |char| {
+        match char {
+            '(' | '（' => depth += 1,
+            ')' | '）' => depth = depth.saturating_sub(1),
+            '\n' => depth = 0,
+            _ => {}
+        }
+        depth == 0
+    })
 }
 
 fn script_of(char: char) -> Option<Script> {
@@ -90,6 +114,22 @@ mod tests {
             ("२०२४ - 12%", None),
         ] {
             assert_eq!(Writing::of(text).map(|writing| writing.script), script, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_gloss_in_brackets_does_not_change_a_sentences_script() {
+        for (text, script) in [
+            ("El templo (en chino: 天壇祈年殿皇穹宇) se construyó en Pekín.", "Latn"),
+            (
+                "The union (Союз Советских Социалистических Республик) ended in late 1991, peacefully.",
+                "Latn",
+            ),
+            ("यह संस्था (Indian Council of Agricultural Research) दिल्ली में काम करती है।", "Deva"),
+            ("AVERAGE (औसत निकालता है)", "Deva"),
+            ("(नदी बढ़ रही है)", "Deva"),
+        ] {
+            assert_eq!(Writing::of(text).unwrap().script, script, "{text}");
         }
     }
 }
