@@ -45,12 +45,15 @@ pub fn update(
     let mut reached = touched;
     draft.load_present(&mut reached)?;
     let mut rim = reached.clone();
-    let mut widen = || -> Result<_> {
-        rim = partners(draft, direction, &rim)?.difference(&reached).copied().collect();
-        reached.extend(&rim);
+    let mut widen = |steps| -> Result<_> {
+        for _ in 0..steps {
+            rim = partners(draft, direction, &rim)?.difference(&reached).copied().collect();
+            reached.extend(&rim);
+        }
         Ok(reached.clone())
     };
-    let (_rescored, revised, consulted, _listed) = (widen()?, widen()?, widen()?, widen()?);
+    let (revised, consulted) = (widen(2)?, widen(1)?);
+    partners(draft, direction, &rim)?;
 
     let mutual = consulted.iter().filter_map(|id| Some((*id, draft.mutual(*id, direction)?, None)));
     load_hopeful(draft, direction, Vec::from_iter(mutual), floor)?;

@@ -51,7 +51,7 @@ pub(crate) struct Node {
     /// It leaves the pool with this batch.
     #[serde(skip)]
     pub gone: bool,
-    /// How it stands to each language that it is set against.
+    /// How it stands to each language that it is set against. Boxed, as a map has room for eleven.
     pub sides: BTreeMap<Lang, Box<Side>>,
 }
 

@@ -22,9 +22,10 @@ impl Writing {
         let all = words_by_script(text.chars());
         let outside = if all.len() > 1 { words_by_script(unbracketed(text)) } else { Vec::new() };
         let counts = if total(&outside) >= GLOSSED_WORDS { &outside } else { &all };
+        let total = total(counts);
         let weight = |&(script, words): &(Script, f32)| match script {
             Script::Latin => words,
-            _ if words >= OTHER_SCRIPT_SHARE * total(counts) => total(counts) + words,
+            _ if words >= OTHER_SCRIPT_SHARE * total => total + words,
             _ => words,
         };
         let (script, _) = counts.iter().max_by(|a, b| weight(a).total_cmp(&weight(b)))?;
